@@ -1,10 +1,10 @@
 # Each target sets up what it needs in $(VENV).
-PYTHON ?= python3
-PEER_PYTHON ?= python3.12
+PYTHON ?= python$(shell cat .python-version)
+# pyDVL, a peer in the benchmarks, needs an older Python.
+PYDVL_PYTHON ?= python3.11
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The version that is tested. The package's own range stays open.
-TORCH := 2.13.0
+INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python
 # Two test processes share the cores.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
@@ -25,18 +25,16 @@ lint: $(VENV)/.dev
 # On Linux the default torch brings gigabytes of CUDA, so take a CPU build where there is one.
 $(VENV)/.torch:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q "torch==$(TORCH)+cpu" 2>/dev/null \
-	  || ($(BIN)/pip install -q uv \
-	      && $(BIN)/uv pip install -q --python $(BIN)/python --torch-backend cpu torch) \
-	  || $(BIN)/pip install -q torch
+	$(BIN)/pip install -q uv
+	$(INSTALL) --torch-backend cpu torch 2>/dev/null || $(INSTALL) torch
 	touch $@
 
 $(VENV)/.demo: $(VENV)/.torch pyproject.toml
-	$(BIN)/pip install -q -e ".[hf]"
+	$(INSTALL) -e ".[hf]"
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.torch pyproject.toml
-	$(BIN)/pip install -q -e ".[dev]" -e plugins/apportion-owen
+	$(INSTALL) -e ".[dev]" -e plugins/apportion-owen
 	touch $@
 
 # Each dependency at the oldest version that pyproject.toml allows, and the rest as new as fits.
@@ -87,12 +85,12 @@ bench: $(VENV)/.dev $(PEERS)/.ready $(PYDVL)/.ready
 
 # shapiq's RegressionMSR gives wrong values with xgboost 3.5.
 $(PEERS)/.ready:
-	$(MAKE) VENV=$(PEERS) PYTHON=$(PEER_PYTHON) $(PEERS)/.demo
-	$(PEERS)/bin/pip install -q "shapiq[shapleig]==1.8.0" shap captum lightgbm xgboost-cpu==3.1.3 \
+	$(MAKE) VENV=$(PEERS) $(PEERS)/.demo
+	$(PEERS)/bin/uv pip install -q --python $(PEERS)/bin/python "shapiq[shapleig]==1.8.0" shap captum lightgbm xgboost-cpu==3.1.3 \
 	  sage-importance woodelf-explainer -e ".[tabular,media]"
 	touch $@
 
 $(PYDVL)/.ready:
-	$(PYTHON) -m venv $(PYDVL)
+	$(PYDVL_PYTHON) -m venv $(PYDVL)
 	$(PYDVL)/bin/pip install -q pyDVL==0.10.0
 	touch $@

@@ -3,8 +3,6 @@
 `job_for` gives a plain `Job` unless there are cases.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any

@@ -6,10 +6,8 @@ members that a component may add are listed, with their defaults, in `registry/a
 Contracts that a plain run does not need are in `extra_contracts.py`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from attrs import Factory, field, frozen
@@ -23,11 +21,11 @@ if TYPE_CHECKING:
     from .game.game import Game
     from .result.result import Result
 
-Masks: TypeAlias = NDArray[np.bool_]
+type Masks = NDArray[np.bool_]
 """Coalitions: a row for each, and a column for each of the n players."""
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Reply: TypeAlias = float | Sequence[float] | Floats | str
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Reply = float | Sequence[float] | Floats | str
 """A payoff, a vector of payoffs, or generated text for a scorer to turn into a payoff."""
 
 
@@ -141,8 +139,8 @@ class Arrival(NamedTuple):
     """Counts, such as `prompt_tokens`, that add up in `result.metrics.usage`."""
 
 
-Evaluate: TypeAlias = Callable[[Any], Iterable[Reply | Arrival]]
-ClosedForm: TypeAlias = Callable[[Aggregator, int], Estimate | None]
+type Evaluate = Callable[[Any], Iterable[Reply | Arrival]]
+type ClosedForm = Callable[[Aggregator, int], Estimate | None]
 
 
 @frozen(kw_only=True)

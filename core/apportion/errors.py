@@ -1,7 +1,5 @@
 """The errors that users see."""
 
-from __future__ import annotations
-
 import difflib
 import importlib
 import re

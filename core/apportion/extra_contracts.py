@@ -1,7 +1,5 @@
 """Contracts that a plain run does not need: other values than semivalues, terms, and cases."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 

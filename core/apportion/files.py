@@ -1,7 +1,5 @@
 """Reading and writing users' files, and turning records into JSON types."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """What a result's players and columns are, and how users' text is shown safely."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from itertools import product

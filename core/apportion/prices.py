@@ -1,7 +1,5 @@
 """What a served model charges."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any

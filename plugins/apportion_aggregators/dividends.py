@@ -4,8 +4,6 @@ A coalition's dividend, or Moebius coefficient, is what it earns beyond all of i
 index gives a term a fixed share of the dividend of every coalition that holds the term.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from abc import ABC, abstractmethod

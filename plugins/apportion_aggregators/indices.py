@@ -1,7 +1,5 @@
 """Interaction indices that are no semivalue's own."""
 
-from __future__ import annotations
-
 from fractions import Fraction
 from itertools import combinations
 from math import comb

@@ -4,8 +4,6 @@ Players join in a random order in which each union stays together. So the childr
 play a game among themselves, in which every union that does not hold them is whole or absent.
 """
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An audit from start to finish: the plan, the values, and the pruning with its retest."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from os import PathLike

@@ -1,17 +1,15 @@
 """What an audit found."""
 
-from __future__ import annotations
-
 import json
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
 from apportion import Z_95, ConfigError, Result, write_file
 
-Verdict: TypeAlias = Literal["helps", "hurts", "no effect", "not settled"]
+type Verdict = Literal["helps", "hurts", "no effect", "not settled"]
 SUFFIXES = (".json", ".csv", ".html")
 
 

@@ -1,7 +1,5 @@
 """How a prompt is split for an audit, and put together again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

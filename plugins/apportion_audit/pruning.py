@@ -5,8 +5,6 @@ so the last of several parts that stand in for each other stays, and so do parts
 other.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any

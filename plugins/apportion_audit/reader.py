@@ -1,7 +1,5 @@
 """Cases from a file or from records, under the names that evaluation sets give their fields."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

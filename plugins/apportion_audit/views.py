@@ -1,7 +1,5 @@
 """An audit for a terminal, a spreadsheet and a browser. They share their sentences."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

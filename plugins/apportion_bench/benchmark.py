@@ -1,7 +1,5 @@
 """Estimators against exact values."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from os import PathLike

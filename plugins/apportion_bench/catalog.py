@@ -1,7 +1,5 @@
 """Games by name: the stored ones, the formulas, and files."""
 
-from __future__ import annotations
-
 import csv
 from collections import defaultdict
 from collections.abc import Callable

@@ -5,8 +5,6 @@ size follows the aggregator. A pair's interaction is its mean second difference 
 of the n - 2 others, whose size follows the aggregator at n - 1 players.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """`apportion bench`."""
 
-from __future__ import annotations
-
 import json as json_module
 import sys
 from contextlib import ExitStack, redirect_stdout

@@ -1,7 +1,5 @@
 """Judges a ranking without exact values: remove the top players, and watch the payoff fall."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from os import PathLike

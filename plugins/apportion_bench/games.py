@@ -1,11 +1,9 @@
 """A game to measure estimators on, and its exact values."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable, Hashable, Sequence
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -18,7 +16,7 @@ MAX_TABLE_PLAYERS = 24
 MAX_PAIR_PLAYERS = 2000
 _ROWS_AT_ONCE = 2**14
 
-ClosedForm: TypeAlias = Callable[[Aggregator, int], Estimate | None]
+type ClosedForm = Callable[[Aggregator, int], Estimate | None]
 
 
 @frozen(eq=False, repr=False)

@@ -1,7 +1,5 @@
 """How far an estimate is from the exact values."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Lines with quartile bands. matplotlib is imported only when one is drawn."""
 
-from __future__ import annotations
-
 import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

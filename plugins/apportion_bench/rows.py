@@ -1,7 +1,5 @@
 """Rows of a benchmark: grouping them, and writing them out."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -1,7 +1,5 @@
 """A benchmark's rows, and what to conclude from them."""
 
-from __future__ import annotations
-
 import math
 from os import PathLike
 from typing import TYPE_CHECKING

@@ -1,12 +1,10 @@
 """Games from a user's own function, table, model or prompt."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from attrs import evolve
@@ -20,7 +18,7 @@ from .games import MAX_TABLE_PLAYERS, BenchGame, check_table_size, table_game
 DEFAULT_MAX_PLAYERS = 14
 """A whole table is 16,384 calls here, and more should be asked for on purpose."""
 
-ConfigLike: TypeAlias = Config | Mapping[str, Any] | str | PathLike[str]
+type ConfigLike = Config | Mapping[str, Any] | str | PathLike[str]
 
 
 def precompute(

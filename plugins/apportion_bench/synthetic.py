@@ -1,7 +1,5 @@
 """Games that are defined by a formula, at any number of players."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from numbers import Integral

@@ -1,7 +1,5 @@
 """Runs every estimator at every budget and seed, and loses no row."""
 
-from __future__ import annotations
-
 import copy
 import math
 import re
@@ -10,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from itertools import product
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 from attrs import frozen
 from rich.console import Console
@@ -24,10 +22,10 @@ from .games import BenchGame
 MAX_TRIALS = 1_000_000
 _MAX_BUDGET_BITS = 62
 
-Row: TypeAlias = dict[str, Any]
-Estimators: TypeAlias = str | Mapping[str, Any] | Iterable[Any]
+type Row = dict[str, Any]
+type Estimators = str | Mapping[str, Any] | Iterable[Any]
 """Anything that `attribute` takes as an estimator, in a list or keyed by labels."""
-Budgets: TypeAlias = Iterable[float | str | Budget]
+type Budgets = Iterable[float | str | Budget]
 """Counts, fractions of all coalitions, or calls a player such as "8n"."""
 
 

@@ -1,7 +1,5 @@
 """`apportion explain`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from contextlib import redirect_stdout

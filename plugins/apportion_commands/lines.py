@@ -1,7 +1,5 @@
 """Many inputs from a JSON Lines file, a result a line."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

@@ -1,7 +1,5 @@
 """The file that `--out` names: what in it is done, and whether that still holds."""
 
-from __future__ import annotations
-
 import inspect
 import json
 from collections.abc import Iterable, Mapping
@@ -39,7 +37,7 @@ def tidy(out: Path, numbers: Mapping[str, int], *, keep_errors: bool) -> dict[st
             try:
                 record = json.loads(text)
                 key, failed = record["key"], "error" in record
-            except (ValueError, TypeError, KeyError):
+            except ValueError, TypeError, KeyError:
                 if '{"line": '.startswith(text[:9]) and not text.endswith("\n"):
                     continue
                 raise ConfigError(f"{out} holds something other than results.") from None

@@ -1,7 +1,5 @@
 """`apportion runs`."""
 
-from __future__ import annotations
-
 import time
 from json import dumps
 from pathlib import Path
@@ -58,7 +56,7 @@ def list_runs(model: Model = None, id: InputId = None, json: flags.Json = False)
         columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
         widths, screen = [max(map(cell_len, column)) for column in columns], console()
         for row in zip(*columns, strict=True):
-            line = "  ".join(map(set_cell_size, row, widths)).rstrip()
+            line = "  ".join(map(set_cell_size, row, widths, strict=False)).rstrip()
             # A terminal cuts the input short; a pipe gets all of it.
             fits: dict[str, Any] = (
                 {"no_wrap": True, "overflow": "ellipsis"} if screen.is_terminal else {}

@@ -3,15 +3,11 @@
 import sys
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import ParamSpec, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def on_one_thread(function: Callable[P, T]) -> Callable[P, T]:
+def on_one_thread[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """numpy, scipy and torch each bring threads, whose spinning slows the others severalfold.
 
     Payoffs are evaluated outside these functions, and keep all their threads.

@@ -1,15 +1,13 @@
 """Chats in OpenAI's form, as local and served models both need them: turns, calls and reasoning."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-Message: TypeAlias = Mapping[str, Any]
-Prompt: TypeAlias = str | Sequence[Message] | Mapping[str, Any]
+type Message = Mapping[str, Any]
+type Prompt = str | Sequence[Message] | Mapping[str, Any]
 """Text, a list of messages, or {"messages": [...], "tools": [...]}."""
 
 _INSTRUCTIONS = ("system", "developer")

@@ -1,13 +1,13 @@
 """What pictures and sounds have in common."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 from attrs import frozen
 
 from apportion import Masks, Medium
 
-Kind: TypeAlias = Literal["image", "audio"]
+type Kind = Literal["image", "audio"]
 
 
 class Clip(Protocol):

@@ -1,7 +1,5 @@
 """A picture: reading it from any ordinary form, and giving it to each kind of backend."""
 
-from __future__ import annotations
-
 import base64
 import io
 import warnings

@@ -3,8 +3,6 @@
 The libraries of the extra `media` load only when a clip is read.
 """
 
-from __future__ import annotations
-
 import hashlib
 from typing import TYPE_CHECKING, Any, ClassVar
 

@@ -1,7 +1,5 @@
 """Finds the images and sounds in a chat of any vendor's form, and puts others in their place."""
 
-from __future__ import annotations
-
 import base64
 import copy
 from collections.abc import Callable, Mapping

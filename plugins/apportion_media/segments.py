@@ -141,7 +141,7 @@ def _colour(picture: Picture, fill: Any) -> NDArray[Any]:
         if colour.shape != (channels,):
             colour = np.append(np.broadcast_to(colour, min(channels, 3)), [white] * (channels > 3))
         return np.asarray_chkfinite(colour)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ConfigError(
             f"The fill must be blur, mean, a colour's name, or a number for all or for each of "
             f"the image's {channels} channels, not {fill!r}."

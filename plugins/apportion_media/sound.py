@@ -1,7 +1,5 @@
 """A sound: reading it from any ordinary form, and giving it to each kind of backend."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping
 from numbers import Real

@@ -1,12 +1,10 @@
 """One partition from the players of an input's text, images and sound."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from attrs import frozen
@@ -18,7 +16,7 @@ from .files import is_address, is_web_address
 from .inputs import SLOT, is_clip, kind_of, read, with_slots
 from .parts import Part, replaced
 
-Form: TypeAlias = Literal["given", "server", "model"]
+type Form = Literal["given", "server", "model"]
 _BYTES_AT_ONCE = 2**28
 _NOT_FETCHED = (
     "is an address, which was not fetched, so it is one player. The option fetch of the "

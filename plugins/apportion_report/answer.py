@@ -1,7 +1,5 @@
 """Groups the tokens of an answer into sentences, or into as many pieces as there is room for."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the plots share: colours, axes, and labels that are drawn as they were written."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The rows of the page's bar charts, and its beeswarms."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The numbers that the page's script needs to redraw it for a part of the answer or an output."""
 
-from __future__ import annotations
-
 import base64
 from typing import Any
 

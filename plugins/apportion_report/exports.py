@@ -1,7 +1,5 @@
 """Results as data files."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

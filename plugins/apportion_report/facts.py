@@ -1,7 +1,5 @@
 """What was run and what it cost, as rows of text."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Numbers for sets of players: interactions of any size, and unions' totals."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

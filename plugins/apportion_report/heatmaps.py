@@ -1,7 +1,5 @@
 """Heat maps. Each takes and returns a matplotlib `Axes`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Renderers that save a plot as PNG, SVG or PDF."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar

@@ -1,7 +1,5 @@
 """Values laid over the input's pictures and sounds."""
 
-from __future__ import annotations
-
 import base64
 import io
 from typing import TYPE_CHECKING

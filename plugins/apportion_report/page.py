@@ -1,7 +1,5 @@
 """The report page: complete as HTML, and interactive where scripts run."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import re

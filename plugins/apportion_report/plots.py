@@ -1,7 +1,5 @@
 """Plots with a row or a line for each player. Each takes and returns a matplotlib `Axes`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Players that lie in pictures and sounds: their outlines for the page, and modalities' shares."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The dependence plot."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Lays out a beeswarm, for the page and for the plot."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Real

@@ -1,7 +1,5 @@
 """A result in a terminal. Colour adds to it, but a pipe or NO_COLOR loses no fact."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Terms of any size: a bar for each, over dots that say which players it holds."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One number for each player, chosen from a result with any number of outputs."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 

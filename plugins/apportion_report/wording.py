@@ -1,7 +1,5 @@
 """How players, numbers and titles are written, on the page and in plots."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

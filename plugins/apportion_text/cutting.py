@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from attrs import frozen
 
@@ -15,9 +15,9 @@ from .passages import Assemble, Passage, Source
 from .pins import find_pins, overlaps, without
 from .unions import Stretches, natural_unions
 
-Unit: TypeAlias = Literal["span", "passage", "turn"]
+type Unit = Literal["span", "passage", "turn"]
 """What one player is. A span is labelled by its text, and the others by their passages' names."""
-_Owned: TypeAlias = list[tuple[int, int, int]]
+type _Owned = list[tuple[int, int, int]]
 """The start, the end and the player of each removable piece of a passage."""
 
 

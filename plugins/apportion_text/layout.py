@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from attrs import frozen
 
@@ -11,7 +11,7 @@ from apportion import Segment
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 
 
-Owner: TypeAlias = int | Sequence[int] | None
+type Owner = int | Sequence[int] | None
 """A player; the players that a heading or the like stays with; or None for fixed text."""
 
 
@@ -41,7 +41,7 @@ class Layout:
     """Every line break survives. Otherwise a removed piece takes its lines with it."""
 
     @classmethod
-    def of(cls, text: str, owned: Iterable[tuple[int, int, Owner]], keeps_lines: bool) -> "Layout":
+    def of(cls, text: str, owned: Iterable[tuple[int, int, Owner]], keeps_lines: bool) -> Layout:
         """Lay out a text from ordered (start, end, owner). All that is left over is fixed."""
         pieces: list[Piece] = []
         gaps: list[str] = []

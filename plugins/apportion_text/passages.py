@@ -1,7 +1,7 @@
 """What strings, chats and documents have in common: texts that can be put back together."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from attrs import field, frozen
 
@@ -9,9 +9,9 @@ from apportion import ConfigError
 
 MAX_CHARACTERS = 2_000_000
 
-Texts: TypeAlias = Sequence[str | None]
+type Texts = Sequence[str | None]
 """A new text for each passage, or None where it is gone."""
-Assemble: TypeAlias = Callable[[Texts], Any]
+type Assemble = Callable[[Texts], Any]
 
 
 @frozen

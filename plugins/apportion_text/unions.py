@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 from .breaks.spans import Span
 from .passages import Passage
 
-Stretches: TypeAlias = Callable[[str], Sequence[Span]]
+type Stretches = Callable[[str], Sequence[Span]]
 """The stretches of one text that are next larger than its players."""
 _NAME_LENGTH = 60
 

@@ -7,7 +7,7 @@ Errors are compared with shapiq 1.8.0's recorded ones, in the project's own envi
     python tests/benchmarks/accuracy.py --published
     python tests/benchmarks/accuracy.py --held-out # games that the prior was not chosen on
 
-Times are side by side with ShaplEIG's where `shapiq[shapleig]` is installed (Python 3.12):
+Times are side by side with ShaplEIG's where `shapiq[shapleig]` is installed:
 
     python tests/benchmarks/accuracy.py --times
 """

@@ -7,7 +7,7 @@ Errors are compared with the peers' recorded ones, in the project's own environm
     python tests/benchmarks/groups.py held-out     # coverage on games that nothing was chosen on
     python tests/benchmarks/groups.py totals       # coverage of unions' totals of Shapley values
 
-These need shapiq 1.8.0, shap, lightgbm and xgboost 3.1.3 (Python 3.12):
+These need shapiq 1.8.0, shap, lightgbm and xgboost 3.1.3:
 
     python tests/benchmarks/groups.py exact        # exact terms against shapiq's, orders 2 to 4
     python tests/benchmarks/groups.py triple       # one triple among 30 and 200; times ProxySPEX

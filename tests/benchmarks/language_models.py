@@ -1,7 +1,7 @@
 """The prefix tree beside padded batches and captum, and the time to a given error beside shapiq.
 
 It downloads SmolLM2-135M-Instruct. The parts needle, calls, long and loaded need apportion[hf]
-alone, and accuracy also captum, shapiq and xgboost (Python 3.12 or later).
+alone, and accuracy also captum, shapiq and xgboost.
 
     python tests/benchmarks/language_models.py [--only PART] [--cpu-time]
 """

@@ -1,7 +1,7 @@
 """What the estimators cost on a nearly free game, beside shapiq and shap, and their memory.
 
 It also checks exact values and interactions against shapiq's ExactComputer. Needs an environment
-with apportion, shapiq, shap and lightgbm (Python 3.12 or later) on Linux:
+with apportion, shapiq, shap and lightgbm on Linux:
 
     python tests/benchmarks/overhead.py [--only agreement|speed|memory] [--quick]
 """

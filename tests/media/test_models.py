@@ -244,4 +244,4 @@ def test_an_encoder_that_joins_its_images_is_not_taken_apart(most_bytes):
     stacks = [pixels[rows] for rows in ([0], [0, 1], [2, 1], [0, 1], [1])]
     with Encodings(encoder, most_bytes).in_use():
         kept = [encoder(stack)["states"] for stack in stacks]
-    assert all(map(torch.equal, kept, (encoder(stack)["states"] for stack in stacks)))
+    assert all(map(torch.equal, kept, (encoder(stack)["states"] for stack in stacks), strict=False))

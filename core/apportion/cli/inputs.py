@@ -1,7 +1,5 @@
 """An input and its config, from a command's flags."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Finds the command, and turns errors into a message and an exit code."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 
@@ -56,9 +54,9 @@ def _is_plugin(name: str) -> bool:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        import importlib_metadata
+        import importlib.metadata
 
-        print(importlib_metadata.version("apportion"))
+        print(importlib.metadata.version("apportion"))
         raise typer.Exit
 
 

@@ -1,7 +1,5 @@
 """Where a command's result goes."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from json import dumps, loads

@@ -1,7 +1,5 @@
 """Reads YAML, TOML and JSON so that a value means what its author typed."""
 
-from __future__ import annotations
-
 import json
 import re
 import tomllib

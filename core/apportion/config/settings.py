@@ -1,12 +1,10 @@
 """What a user can ask for."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from attrs import Attribute, field, fields_dict, frozen
 
@@ -170,4 +168,4 @@ class Config:
         return config if config.backend is not None else cls(DEFAULT, config.explanation)
 
 
-ConfigLike: TypeAlias = Config | Mapping[str, Any] | str | PathLike[str]
+type ConfigLike = Config | Mapping[str, Any] | str | PathLike[str]

@@ -1,7 +1,5 @@
 """How many coalitions a run will use, settled before any is paid for."""
 
-from __future__ import annotations
-
 from fractions import Fraction
 from typing import NamedTuple
 

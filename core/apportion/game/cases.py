@@ -4,8 +4,6 @@ A call is a wider mask, with the case's number in extra bits. So a plain `Game` 
 keeps the budget and the ledger, and the store and the workers need not know of cases.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

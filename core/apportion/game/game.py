@@ -1,11 +1,9 @@
 """The game as an estimator sees it: coalitions in, payoffs out, within a budget."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from attrs import Factory, define, evolve, field
@@ -18,7 +16,7 @@ from ..labels import Union
 from .ledger import Keys, Ledger, pack, sizes_of, unpack
 from .semivalues import exact_estimate
 
-Source: TypeAlias = Callable[[Masks], Floats | Iterator[tuple[Any, Floats | float]]]
+type Source = Callable[[Masks], Floats | Iterator[tuple[Any, Floats | float]]]
 """Gives (m, k) payoffs, or yields (rows of the masks, their payoffs) as they become known."""
 
 _CELLS_AT_ONCE = 2**23

@@ -1,7 +1,5 @@
 """The coalitions that a run has seen and their payoffs, with no Python object for each."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -4,8 +4,6 @@ Draws use the generator row by row, so a longer draw begins with the shorter one
 a larger budget finds its earlier coalitions in the store.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What follows from an aggregator's size probabilities."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..contracts import Aggregator, Estimate, Floats, Masks

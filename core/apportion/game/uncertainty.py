@@ -1,7 +1,5 @@
 """How errors become intervals, and when a sign is settled."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

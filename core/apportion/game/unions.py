@@ -1,7 +1,5 @@
 """Groups of players that may be nested: reading them, and walking them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral

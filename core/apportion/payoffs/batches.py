@@ -1,7 +1,5 @@
 """Takes in a backend's replies to one batch: counts them, checks them and bills them."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 

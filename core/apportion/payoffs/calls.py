@@ -1,7 +1,5 @@
 """From coalitions to payoffs: render each, call the backend, and check its reply."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import cached_property
@@ -50,7 +48,7 @@ class Calls:
         with closing(self.replies(masks, draw)) as replies:
             yield from self.to_payoffs(replies)
 
-    def replies(self, masks: Masks, draw: Draw = Draw.FIRST) -> Generator[Any, None, None]:
+    def replies(self, masks: Masks, draw: Draw = Draw.FIRST) -> Generator[Any]:
         """Yield (rows, their reply). Another `draw` asks again for the same inputs."""
         inputs = self.partition.inputs(masks)
         if self.keys.by_mask and not self.store:

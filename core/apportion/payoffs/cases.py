@@ -1,7 +1,5 @@
 """What a backend gets for a coalition on a case, and what its reply is compared with."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing

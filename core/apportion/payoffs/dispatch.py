@@ -1,7 +1,5 @@
 """Concurrent calls for a caller that is not async, or whose own event loop is running."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import queue
@@ -12,9 +10,8 @@ from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 _WAKE_SECONDS = 0.2
 
 
@@ -35,19 +32,19 @@ class Dispatcher:
                 self, lambda: asyncio.run_coroutine_threadsafe(on_close(), loop)
             ).atexit = False
 
-    def submit(self, call: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, call: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(call, self._loop)
 
-    def run(self, call: Coroutine[Any, Any, T]) -> T:
+    def run[T](self, call: Coroutine[Any, Any, T]) -> T:
         future = self.submit(call)
         try:
             return future.result()
         finally:
             future.cancel()
 
-    def as_completed(
+    def as_completed[T](
         self, calls: Iterable[Coroutine[Any, Any, T]], limit: int, patience: float | None = None
-    ) -> Generator[T, None, None]:
+    ) -> Generator[T]:
         """Yield results as they come. `calls` must be lazy, since some may never be started.
 
         A call starts only when an earlier result has been taken, so at most `limit` results are
@@ -91,7 +88,7 @@ class Dispatcher:
         raise failures[0]
 
 
-def _take(future: Future[T], flying: set[Future[T]]) -> Iterator[T]:
+def _take[T](future: Future[T], flying: set[Future[T]]) -> Iterator[T]:
     flying.remove(future)
     if future.exception() is None:
         yield future.result()

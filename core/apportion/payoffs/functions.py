@@ -1,8 +1,7 @@
 """Users' own functions as backends."""
 
-from __future__ import annotations
-
 import inspect
+from annotationlib import Format
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -63,7 +62,7 @@ class FunctionBackend:
     @property
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
         with suppress(TypeError, ValueError):  # some built-in functions have no signature
-            return inspect.signature(self.function).parameters
+            return inspect.signature(self.function, annotation_format=Format.FORWARDREF).parameters
         return {}
 
     def prepare(self, task: Task) -> Evaluator:

@@ -1,7 +1,5 @@
 """Replies that are generated text: which one is the answer, and what the others score."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,12 +1,10 @@
 """Pays for each distinct input once, stores each reply as it arrives, and keeps the bill."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from threading import Lock
-from typing import Any, TypeAlias
+from typing import Any
 
 from attrs import define, field
 
@@ -15,7 +13,7 @@ from ..errors import Halt
 from ..registry.adapters import Callee
 from ..store.store import Store
 
-Deliveries: TypeAlias = Generator[list[tuple[Any, Any]], None, None]
+type Deliveries = Generator[list[tuple[Any, Any]]]
 """Lists of (position, reply) that arrive together."""
 
 
@@ -29,7 +27,7 @@ class Purchases:
 
     def fetch(
         self, keys: Sequence[bytes], buy: Callable[[list[int]], Deliveries]
-    ) -> Generator[tuple[list[int], Reply], None, None]:
+    ) -> Generator[tuple[list[int], Reply]]:
         """Yield (the rows of one key, its reply). `buy` gets the first row of each unknown key."""
         rows: dict[bytes, list[int]] = {}
         for row, key in enumerate(keys):

@@ -1,7 +1,5 @@
 """Measures a payoff's randomness, so that it does not pass for attribution."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 

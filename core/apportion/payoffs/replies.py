@@ -1,7 +1,5 @@
 """Checks that what a backend gives is a payoff."""
 
-from __future__ import annotations
-
 import math
 import reprlib
 from collections.abc import Iterator, Sequence

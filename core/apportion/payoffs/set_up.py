@@ -1,7 +1,5 @@
 """Makes a backend ready for one input."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

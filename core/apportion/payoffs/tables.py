@@ -1,7 +1,5 @@
 """A backend whose replies are all known already."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

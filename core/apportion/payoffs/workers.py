@@ -1,7 +1,5 @@
 """Runs an evaluator on joblib's workers, and so on Dask or Ray."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import sys

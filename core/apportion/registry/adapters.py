@@ -4,11 +4,9 @@ Each record below lists the optional members of a kind of component, with their 
 fills one in from a component, so that no other code probes for a member.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from inspect import iscoroutinefunction
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import attrs
 from attrs import frozen
@@ -152,10 +150,9 @@ _RECORDS: dict[str, type[Adapted]] = {
     for record in (*Adapted.__subclasses__(), *Callee.__subclasses__())
     if hasattr(record, "kind")
 }
-A = TypeVar("A", bound=Adapted)
 
 
-def adapt(record: type[A], spec: object) -> A:
+def adapt[A: Adapted](record: type[A], spec: object) -> A:
     """The record for a name, `module:attribute`, `{"kind": ..., option: ...}` or object."""
     component, offer = select(record.kind, spec)
     if not any(callable(getattr(component, method, None)) for method in record.one_of):

@@ -1,7 +1,5 @@
 """A component's description and options, read from its source so that nothing heavy loads."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import sys

@@ -1,7 +1,6 @@
 """Finds plugins through entry points, and keeps a broken one from harming the others."""
 
-from __future__ import annotations
-
+import importlib.metadata
 import os
 import pkgutil
 import re
@@ -11,7 +10,6 @@ from contextlib import redirect_stdout
 from functools import cache
 from typing import Any, NamedTuple
 
-import importlib_metadata
 import pluggy
 
 from .. import hookspecs
@@ -37,7 +35,7 @@ class Catalogue(NamedTuple):
 @cache
 def catalogue() -> Catalogue:
     found = Catalogue([], [])
-    for entry in importlib_metadata.entry_points(group="apportion"):
+    for entry in importlib.metadata.entry_points(group="apportion"):
         origin = _origin(entry.dist)
         try:
             # A plugin that prints must not spoil JSON on standard output.
@@ -75,7 +73,7 @@ def load(offer: Offer) -> Any:
 
 
 @cache
-def _origin(distribution: importlib_metadata.Distribution | None) -> tuple[str, str]:
+def _origin(distribution: importlib.metadata.Distribution | None) -> tuple[str, str]:
     return (distribution.name, distribution.version) if distribution else ("unknown", "")
 
 

@@ -1,7 +1,5 @@
 """From what a user wrote to a component. One registry serves every kind."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Turns a mapping of options into an attrs object, with errors that name the option."""
 
-from __future__ import annotations
-
 import os
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,8 +8,8 @@ from enum import Enum
 from functools import lru_cache
 from numbers import Real
 from pathlib import PurePath
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, TypeAliasType, Union, get_args, get_origin
 
 import attrs
 
@@ -151,7 +149,6 @@ _CONVERTERS: dict[Any, Callable[[Any, Any], Any]] = {
     str: _text,
     Literal: _choice,
     Union: _either,
-    UnionType: _either,
     dict: _mapping,
     Mapping: _mapping,
     Callable: _function,
@@ -160,6 +157,8 @@ _CONVERTERS: dict[Any, Callable[[Any, Any], Any]] = {
 
 def _convert(value: Any, hint: Any) -> Any:
     """The value as the annotated type. For any other annotation, it stays as it is."""
+    if isinstance(hint, TypeAliasType):
+        return _convert(value, hint.__value__)
     if _is_list(hint):
         return _several(value, hint)
     if get_origin(hint) is tuple:

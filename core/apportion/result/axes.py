@@ -1,9 +1,7 @@
 """A result's columns by the labels on their axes: choosing some, and joining results."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from attrs import evolve
@@ -19,11 +17,10 @@ from .terms import joined_terms
 if TYPE_CHECKING:
     from .result import Result
 
-R = TypeVar("R", bound="Result")
 _BY_COLUMN = "values", "raw_values", "base_value", "grand_value", *SCALED
 
 
-def select_columns(result: R, labels: Mapping[str, Any]) -> R:
+def select_columns[R: Result](result: R, labels: Mapping[str, Any]) -> R:
     places, terms = _places_on(result.axes, labels), result.sparse_terms
     if not labels or not result.outputs:
         return result
@@ -45,7 +42,7 @@ def select_columns(result: R, labels: Mapping[str, Any]) -> R:
     )
 
 
-def join_columns(results: Sequence[R], axis: str) -> R:
+def join_columns[R: Result](results: Sequence[R], axis: str) -> R:
     last, names = results[-1], [each.name for each in results[-1].axes]
 
     def shared(result: R) -> object:

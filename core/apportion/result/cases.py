@@ -1,7 +1,5 @@
 """What a result with cases says about each of them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

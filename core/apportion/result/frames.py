@@ -1,7 +1,5 @@
 """A result as a pandas frame."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How a run went: what it cost, its estimates along the way, and why it stopped."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -1,8 +1,6 @@
 """Rescales a result's values for showing, and back."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import evolve
@@ -16,7 +14,6 @@ from ..game.uncertainty import ROUNDING
 if TYPE_CHECKING:
     from .result import Result
 
-R = TypeVar("R", bound="Result")
 SCALED = (
     "std_errors",
     "interactions",
@@ -28,7 +25,7 @@ SCALED = (
 """A result's other arrays that have the units and the columns of its values."""
 
 
-def normalize(result: R, normalizer: Normalizer) -> R:
+def normalize[R: Result](result: R, normalizer: Normalizer) -> R:
     if normalizer == result.normalizer:
         return result
     if result.raw_values is not None:
@@ -41,14 +38,14 @@ def normalize(result: R, normalizer: Normalizer) -> R:
     return _rescaled(result, divisor, shifted / size, normalizer, result.values)
 
 
-def in_raw_units(result: R) -> R:
+def in_raw_units[R: Result](result: R) -> R:
     if (values := result.raw_values) is None:
         return result
     size = _size(values, result.normalizer)
     return _rescaled(result, np.where(np.isinf(size), 1, 1 / size), values, "identity", None)
 
 
-def _rescaled(
+def _rescaled[R: Result](
     result: R, divisor: Floats, values: Floats, normalizer: Normalizer, raw_values: Floats | None
 ) -> R:
     arrays, terms = {name: getattr(result, name) for name in SCALED}, result.sparse_terms

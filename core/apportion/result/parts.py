@@ -1,10 +1,8 @@
 """Values for the pieces of an answer: choosing some of them, and citing their sources."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -17,8 +15,7 @@ from ..registry.adapters import build
 if TYPE_CHECKING:
     from .result import Result
 
-R = TypeVar("R", bound="Result")
-Span: TypeAlias = str | int | slice | Iterable[int]
+type Span = str | int | slice | Iterable[int]
 _LEAST_SHARE_CITED = 0.1  # of the strongest source: with small errors, everyone has some effect
 
 
@@ -51,7 +48,7 @@ class Citation:
     """The id that the input gave each source, or None."""
 
 
-def for_span(result: R, span: Span, occurrence: int | None) -> R:
+def for_span[R: Result](result: R, span: Span, occurrence: int | None) -> R:
     if (parts := result.parts) is None:
         raise ConfigError("This result has no values for parts of an answer.")
     chosen = select_parts(parts.labels, span, occurrence)

@@ -1,7 +1,5 @@
 """The outcome of a run: its fields, and its methods, whose work the files beside this one do."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike

@@ -1,9 +1,7 @@
 """A result to JSON and back. A field that holds a record is rebuilt here."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import fields_dict
@@ -20,8 +18,6 @@ from .versions import FORMAT_VERSION, upgraded
 if TYPE_CHECKING:
     from .result import Result
 
-R = TypeVar("R", bound="Result")
-
 
 def to_json(result: Result) -> str:
     terms = {"sparse_terms": plain(result.sparse_terms._asdict())} if result.sparse_terms else {}
@@ -30,7 +26,7 @@ def to_json(result: Result) -> str:
     return json.dumps(saved, allow_nan=False)
 
 
-def from_json(cls: type[R], text: str) -> R:
+def from_json[R: Result](cls: type[R], text: str) -> R:
     try:
         saved = json.loads(text)
         if "error" in saved and "values" not in saved:

@@ -1,7 +1,5 @@
 """The terms of a result, however its estimator gave them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 

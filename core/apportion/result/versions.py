@@ -1,7 +1,5 @@
 """Brings the JSON of earlier releases up to today's format."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..errors import ConfigError

@@ -1,7 +1,5 @@
 """From a run's outcome to the result that users see. A new field of `Result` is filled in here."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any

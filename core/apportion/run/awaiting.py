@@ -1,7 +1,5 @@
 """Solves a job for async code, which can cancel it."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from collections.abc import Callable

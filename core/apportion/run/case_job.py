@@ -1,7 +1,5 @@
 """A job with cases. Below the estimator it is a plain job, whose masks are wider."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy

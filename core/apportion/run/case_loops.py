@@ -1,7 +1,5 @@
 """The two ways to run an estimator on cases: on the mean game, or call by call."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

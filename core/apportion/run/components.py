@@ -1,7 +1,5 @@
 """The components that a config names, checked together before any model loads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """What the core does to every estimator's estimates."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

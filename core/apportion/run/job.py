@@ -1,7 +1,5 @@
 """One input and one config, from a plan to a result. Every entry point goes through a `Job`."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager

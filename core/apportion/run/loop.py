@@ -4,8 +4,6 @@ That is the estimator itself, a user's stopping rule (`Watcher`), or a `Halt` th
 a call when the budget, the time or the money is used up. The reasons are in `result/metrics.py`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple

@@ -1,7 +1,6 @@
 """What was run, as JSON types and with no secret."""
 
-from __future__ import annotations
-
+import importlib.metadata
 import os
 import platform
 import re
@@ -11,7 +10,6 @@ from itertools import islice
 from typing import Any
 
 import attrs
-import importlib_metadata
 import numpy as np
 
 from ..errors import redact
@@ -56,7 +54,7 @@ def what_changes_values(manifest: Mapping[str, Any]) -> dict[str, Any]:
 
 @cache
 def _versions() -> dict[str, str]:
-    own = importlib_metadata.version("apportion")
+    own = importlib.metadata.version("apportion")
     return {"apportion": own, "numpy": np.__version__, "python": platform.python_version()}
 
 

@@ -1,7 +1,5 @@
 """What a run is asked, and what it would cost."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Hashable
 

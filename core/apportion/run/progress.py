@@ -1,14 +1,11 @@
 """Tells how far a run has got."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
 from ..game.budget import MAX_CELLS
 
-Progress: TypeAlias = bool | Callable[[int], None]
+type Progress = bool | Callable[[int], None]
 """Whether to show a bar, or a function to call with each new count of coalitions."""
 
 

@@ -1,7 +1,5 @@
 """A run's entry in the store, from which it can be listed, resumed and analysed again."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """The setting `refine`: split the strongest players further, with the rest held present."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Values from payoffs that are already known: a table's, or a stored run's."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Rules that end a run when its estimate is good enough, and the trace that they read."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import evolve
 

@@ -4,8 +4,6 @@ A study keeps no state but the store. Each question replays the run from its see
 the first coalitions that have no payoff yet. So it works with any estimator, in any process.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress
 from typing import Any

@@ -1,7 +1,5 @@
 """Errors for the unions' totals, where the estimator gives none of its own."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..contracts import Floats

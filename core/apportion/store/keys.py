@@ -1,7 +1,5 @@
 """Digests that name replies. They are part of the store's format."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """Paid replies and the runs that used them, in SQLite."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

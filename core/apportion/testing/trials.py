@@ -104,7 +104,7 @@ class Trial:
             raise (Refused if declined else AssertionError)(f"It gave no estimate of {self._case}.")
         return add_up(latest, game, job.components.semivalue)
 
-    def served(self) -> Iterator["Trial"]:
+    def served(self) -> Iterator[Trial]:
         """This trial for each aggregator that the estimator serves, of which there must be one.
 
         An estimator whose plan refuses the budget gets the whole table.

@@ -1,7 +1,5 @@
 """Samples kernels. With few payoffs, the single best one overfits badly."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Past the rows that a Gaussian process can hold: regression on what it gets wrong."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

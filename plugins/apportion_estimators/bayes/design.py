@@ -1,7 +1,5 @@
 """Which coalitions to evaluate next."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -12,8 +12,6 @@ model has no steps. The last part matters with fewer rows than players, where a 
 every payoff by the wrong few players. The weights are in `Tuning`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

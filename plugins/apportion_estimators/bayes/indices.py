@@ -1,7 +1,5 @@
 """The quantities to estimate, as linear functions of the game."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The covariance of the whole game, and how well it explains some payoffs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

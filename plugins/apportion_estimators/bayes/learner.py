@@ -1,7 +1,5 @@
 """Learns a game from its payoffs, round by round."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from copy import copy

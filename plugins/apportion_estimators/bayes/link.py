@@ -4,8 +4,6 @@ A process on that scale has no closed form for values. But it is free to evaluat
 on many of its predictions shows how far its values are from those of the plain process.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

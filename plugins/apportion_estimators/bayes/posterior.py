@@ -1,7 +1,5 @@
 """What a kernel and the payoffs so far say about other coalitions and about indices."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

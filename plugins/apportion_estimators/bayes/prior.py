@@ -5,8 +5,6 @@ share a latent learn from each other. The likelihood sets the overall scale, so 
 variances matter.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

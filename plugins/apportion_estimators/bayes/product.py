@@ -1,7 +1,5 @@
 """The kernel that carries interactions of every order."""
 
-from __future__ import annotations
-
 import math
 from functools import reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """Effects that need several players present or absent at once, as trees and logic have."""
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import frozen
 

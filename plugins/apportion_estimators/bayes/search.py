@@ -4,8 +4,6 @@ This is stepwise selection by marginal likelihood, after Tipping and Faul (2003)
 coordinates of a posterior without rules, adding a rule is ordinary regression.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from apportion import Floats, Ints

@@ -1,7 +1,5 @@
 """The simple parts of the kernel. Coalitions are rows of +1 (present) and -1 (absent)."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Protocol
 

@@ -5,8 +5,6 @@ cases. Effects that differ in sign between cases cancel within a block, and a mo
 prefixes reads the prompt once for all of it.
 """
 
-from __future__ import annotations
-
 import heapq
 
 import numpy as np

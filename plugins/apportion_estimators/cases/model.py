@@ -8,8 +8,6 @@ changes sign with the label, so one case's calls speak for the others. Passes an
 the signs of such a payoff, which is then sampled too (probit regression by data augmentation).
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import Generator
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular

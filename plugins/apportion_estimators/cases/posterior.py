@@ -1,7 +1,5 @@
 """From the model's draws to values and their errors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Spends a budget on cases, and fits the model to what came back."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

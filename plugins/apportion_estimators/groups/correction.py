@@ -1,7 +1,5 @@
 """Past the rows that the model holds: what it gets wrong on the others."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from apportion import Floats, Masks

@@ -1,7 +1,5 @@
 """Rounds of coalitions for a goal, and its estimate."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What is wanted of a game: some linear functions of it, and coalitions that bear on them."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np

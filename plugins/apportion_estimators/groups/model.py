@@ -1,7 +1,5 @@
 """Learns a game as smooth terms plus rules, and reads a goal's quantities off it."""
 
-from __future__ import annotations
-
 from collections import deque
 from typing import Any
 

@@ -5,8 +5,6 @@ a chance t that is uniform. For a game that is a product over players, that mean
 integrals, one for each level. Every part of the kernel is a sum of such games.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cache

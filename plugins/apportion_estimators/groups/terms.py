@@ -1,7 +1,5 @@
 """Terms of any order, of which only the likely ones are ever listed."""
 
-from __future__ import annotations
-
 import math
 from itertools import combinations
 

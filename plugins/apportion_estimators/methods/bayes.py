@@ -1,7 +1,5 @@
 """A Gaussian process that picks its own coalitions. docs/bayes.md has the method."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import ClassVar

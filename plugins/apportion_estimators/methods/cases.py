@@ -1,7 +1,5 @@
 """The `cases` estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

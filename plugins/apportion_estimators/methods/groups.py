@@ -1,7 +1,5 @@
 """What `auto` does for Owen values, terms of any order and other values of the table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from numpy.random import Generator

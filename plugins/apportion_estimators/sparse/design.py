@@ -1,7 +1,5 @@
 """Which coalitions to evaluate next."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import Generator
 

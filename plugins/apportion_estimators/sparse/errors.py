@@ -4,8 +4,6 @@ Its posterior knows only the explanations that it tried, and is surest where it 
 players that it left out. The other terms allow for that.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from apportion import Estimate, Floats

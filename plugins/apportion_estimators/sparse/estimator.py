@@ -1,7 +1,5 @@
 """Sparse fits for a game's first calls, which then give way to a general estimator."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Functions of a coalition whose values are known, from which each output's game is built."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple

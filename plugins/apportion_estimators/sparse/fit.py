@@ -1,7 +1,5 @@
 """A model of some payoffs, read in their own columns and units."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -4,8 +4,6 @@ Each sweep stands a Gaussian, its site, in for every sparse weight's prior, solv
 model, and moves each site to match the moments that the true prior gives.
 """
 
-from __future__ import annotations
-
 from itertools import compress
 
 import numpy as np

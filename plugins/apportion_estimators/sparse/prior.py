@@ -4,8 +4,6 @@ An output has a spread of 1, and is signed so that the grand coalition beats the
 source's weight is therefore about +2.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

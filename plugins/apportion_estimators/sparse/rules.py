@@ -1,7 +1,5 @@
 """Finds sets of players who repeat each other, or need each other."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 

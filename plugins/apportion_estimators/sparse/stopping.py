@@ -1,7 +1,5 @@
 """When a run on the default budget has learned enough."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A model's files: what they say about it, and loading each part when it is first needed."""
 
-from __future__ import annotations
-
 import json
 import os
 import warnings

@@ -1,7 +1,5 @@
 """Whether a run is offered drafts, and what one costs beside a real call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any

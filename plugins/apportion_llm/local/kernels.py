@@ -81,9 +81,16 @@ def _has_onednn() -> bool:
     square = torch.arange(64, dtype=torch.float32, device="cpu").view(8, 8)
     try:
         found = [_product(square, weight, square[0]) for weight in (square, square.T)]
-    except (AttributeError, RuntimeError):
+    except AttributeError, RuntimeError:
         return False
-    return all(map(torch.equal, found, (linear(square, w, square[0]) for w in (square, square.T))))
+    return all(
+        map(
+            torch.equal,
+            found,
+            (linear(square, w, square[0]) for w in (square, square.T)),
+            strict=False,
+        )
+    )
 
 
 def masked_attention(

@@ -1,7 +1,5 @@
 """A model that the user has loaded, as it is at the start of one run."""
 
-from __future__ import annotations
-
 import hashlib
 import weakref
 from collections.abc import Iterator

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,10 +17,10 @@ from .kernels import fast_products
 from .passes import LOGITS_AT_ONCE, evaluating, head_only_at, log_probabilities
 from .trie import Answers, Pair, Tokens
 
-Scored: TypeAlias = Iterator[tuple[int, Floats]]
+type Scored = Iterator[tuple[int, Floats]]
 """Each prompt's position in the batch, and its numbers for one answer after another."""
-Batch: TypeAlias = dict[str, Tensor]
-Forward: TypeAlias = Callable[[Any, Batch, Answers], Floats]
+type Batch = dict[str, Tensor]
+type Forward = Callable[[Any, Batch, Answers], Floats]
 """The model, a right-padded batch and the answers to a row of numbers for each prompt."""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from apportion import Floats, Ints
 
 from . import traits
 
-Attend: TypeAlias = Callable[[int, Tensor, Tensor, Tensor, float, int | None], Tensor]
+type Attend = Callable[[int, Tensor, Tensor, Tensor, float, int | None], Tensor]
 """The layer's number, queries, keys, values, scale and window, to what the queries attend to.
 
 All shapes are (heads, rows, width).

@@ -1,7 +1,5 @@
 """The three payoffs of a local model: an answer's log-probability, a class's score, and text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,7 @@
 """Payoffs where each call has an answer of its own, as the cases of an audit do."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from . import answers
 from .runner import Runner
 from .trie import Answers, Tokens
 
-Evaluate: TypeAlias = Callable[[Sequence[Question]], Iterator[Arrival]]
+type Evaluate = Callable[[Sequence[Question]], Iterator[Arrival]]
 
 
 def score_answers(run: Runner) -> tuple[Evaluate, list[Any]]:

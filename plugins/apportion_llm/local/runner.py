@@ -1,13 +1,11 @@
 """One input's use of a model. Weights load only when a reply is missing from the store."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
@@ -33,7 +31,6 @@ UNSTORED = (
     "here, so a change to it would not show."
 )
 ANSWER_TOKENS, _REASONING_TOKENS = 1024, 8192
-_Item = TypeVar("_Item")
 
 
 class Runner:
@@ -189,7 +186,7 @@ def described(value: Any) -> Any:
     return value.to_dict() if hasattr(value, "to_dict") else str(value)
 
 
-def _in_turn(items: Iterator[_Item]) -> Iterator[_Item]:
+def _in_turn[Item](items: Iterator[Item]) -> Iterator[Item]:
     """Take the model for each step, but never hold it while the caller works."""
     while True:
         with MODEL_IN_USE:

@@ -1,10 +1,8 @@
 """What the backend asks of a model, whether it is loaded from files or given as an object."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 from apportion import ConfigError, require
 
@@ -13,7 +11,7 @@ from .media.heads import Head, head_of
 if TYPE_CHECKING:
     from .scoring import Scoring
 
-Kind: TypeAlias = Literal["causal", "encoder-decoder", "classifier"]
+type Kind = Literal["causal", "encoder-decoder", "classifier"]
 
 SERVED = "hf runs causal language models, encoder-decoders, classifiers and speech recognisers."
 _NO_LIMIT = 10**9

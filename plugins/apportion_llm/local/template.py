@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from attrs import field, frozen
 
@@ -17,9 +17,9 @@ from apportion import ConfigError, require
 
 from ..conversation import Message, alternating
 
-End: TypeAlias = Literal["new reply", "continued reply", "closed"]
-CallForm: TypeAlias = Literal["mapping", "string", "text"]
-Tools: TypeAlias = Sequence[Any] | None
+type End = Literal["new reply", "continued reply", "closed"]
+type CallForm = Literal["mapping", "string", "text"]
+type Tools = Sequence[Any] | None
 
 MARK = "Zq7mark"
 QUESTION = {"role": "user", "content": "x"}

@@ -61,7 +61,7 @@ class PrefixTree:
                 scores = np.concatenate([self._pass(wave, rows, read) for rows in self._cuts(wave)])
                 ends = np.cumsum([sum(map(len, answers[member])) for member in wave.members])
                 yield from zip(wave.members, np.split(scores, ends[:-1]), strict=True)
-        except (Exception, KeyboardInterrupt):
+        except Exception, KeyboardInterrupt:
             # The trie may hold nodes whose keys and values were never computed.
             self.trie.clear()
             raise

@@ -1,14 +1,14 @@
 """Which tokens of a batch must be computed, and where the keys and values of the rest are kept."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from apportion import Ints
 
-Tokens: TypeAlias = tuple[int, ...]
-Answers: TypeAlias = tuple[Tokens, ...]
+type Tokens = tuple[int, ...]
+type Answers = tuple[Tokens, ...]
 """What is scored after one prompt: an answer, and any that it is weighed against."""
 
 _ROOT = -1

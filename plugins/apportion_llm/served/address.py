@@ -1,7 +1,5 @@
 """Where a server is, and which secrets may go there."""
 
-from __future__ import annotations
-
 import base64
 import os
 import re

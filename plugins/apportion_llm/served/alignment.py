@@ -4,8 +4,6 @@ Servers spell whitespace in several ways and may drop it, so only other characte
 A token's place is the count of the answer's visible characters up to its end.
 """
 
-from __future__ import annotations
-
 import bisect
 import itertools
 import re

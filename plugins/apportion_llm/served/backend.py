@@ -1,7 +1,5 @@
 """The `openai` backend."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Replies that are generated text, for a scorer to compare with the answer."""
 
-from __future__ import annotations
-
 from collections import Counter
 from functools import partial
 

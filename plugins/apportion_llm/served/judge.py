@@ -1,7 +1,5 @@
 """The scorer that asks a served model."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import re

@@ -1,7 +1,5 @@
 """The names under which a server's replies are stored. They are part of the store's format."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from typing import Any

@@ -1,14 +1,12 @@
 """One sound reply from a served model: whole, without reasoning, and always from the same model."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import reprlib
 from collections import Counter
 from collections.abc import Coroutine, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from attrs import evolve
 
@@ -22,8 +20,6 @@ from .requests import Dialect
 from .server import Rejected, Server
 from .throttle import backoff
 from .tokens import Allowance
-
-T = TypeVar("T")
 
 PROBE = "Say OK."
 CUT_OFF = "Some replies were cut off at max_tokens, and count as far as they got."
@@ -87,7 +83,7 @@ class Model:
     def dispatcher(self) -> Dispatcher:
         return Dispatcher(self.server.close)
 
-    def run(self, call: Coroutine[Any, Any, T]) -> T:
+    def run[T](self, call: Coroutine[Any, Any, T]) -> T:
         return self.dispatcher.run(call)
 
     def note(self, text: str) -> None:

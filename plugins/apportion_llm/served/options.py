@@ -1,11 +1,9 @@
 """The options that say which served model to call, and how: the backend's and the judge's."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from attrs import Attribute, field, frozen, validators
 
@@ -15,7 +13,7 @@ from ..conversation import answer_text
 from .address import Address, public_url
 from .secrets import HIDDEN, public_body, texts_in
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 SHORT_ALLOWANCE = 16
 _OWN_FIELDS = {"model", "messages", "prompt", "stream", "n", "echo", "max_tokens", "temperature"}

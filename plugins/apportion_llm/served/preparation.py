@@ -1,7 +1,5 @@
 """Readies the backend for one input: its dialect, and the choice to score or to generate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from attrs import evolve

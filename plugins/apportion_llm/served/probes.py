@@ -1,7 +1,5 @@
 """Small calls that find out what a server does. It may answer 200 and ignore what it is sent."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -88,7 +86,7 @@ class Probes:
                     self._see_server_answer()
                     echoed = echo()
                 split_answer(_PROBE_ANSWER, echoed.tokens)
-            except (Rejected, Unscorable):
+            except Rejected, Unscorable:
                 return False
             except Unavailable as error:
                 if error.status != 500:

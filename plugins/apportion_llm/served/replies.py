@@ -1,7 +1,5 @@
 """Reading a server's reply."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from attrs import frozen
@@ -92,7 +90,7 @@ def read_prompt_tokens(reply: Json, *, chat: bool) -> Scored:
         scored = list(zip(*columns, strict=False))
         generated = (reply.get("usage") or {}).get("completion_tokens", 1)
         return scored[: max(0, len(scored) - generated)]
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise Unscorable("its log-probabilities are in an unknown form") from None
 
 

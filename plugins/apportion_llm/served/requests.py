@@ -1,7 +1,5 @@
 """What to send to the chat and completions endpoints."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,12 +1,10 @@
 """The calls for one input, from the first reply to the last check of the server."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from apportion import ApportionError, Arrival, BackendError, Evaluator, Reply, Task
 
@@ -19,7 +17,7 @@ from .requests import Dialect
 from .sameness import MOST_WITNESSES
 from .versions import Answered, Evidence, Versions, as_witnesses, prompt_key
 
-Ask: TypeAlias = Callable[[Any], Coroutine[Any, Any, tuple[Reply, Counter[str]]]]
+type Ask = Callable[[Any], Coroutine[Any, Any, tuple[Reply, Counter[str]]]]
 """Gets the reply to one prompt or `Question`, and what that used."""
 
 # A batch ends by waiting for its slowest call, so batches are large.

@@ -5,8 +5,6 @@ seldom the odd one out among them. If it is another, the earlier reply is the od
 after prompt. So prompts are asked again, one at a time, until the count says which.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Replies that are the log-probabilities of an answer's tokens."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Which parts of a request may be shown. Any text may be a key, unless it is known not to be."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any

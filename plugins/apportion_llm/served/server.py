@@ -1,7 +1,5 @@
 """Requests through the official client, and its failures in plain words."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import json
@@ -75,7 +73,7 @@ class Server:
             reply: Json = json.loads(data)
             if isinstance(reply["choices"][0], dict):
                 return reply
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             pass
         said = self.quote(data.decode(errors="replace"))
         return {"choices": [{"error": f"it sent no completion, but: {said}"}]}

@@ -1,7 +1,5 @@
 """Slows down for a server that answers 429, and speeds up again."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import time

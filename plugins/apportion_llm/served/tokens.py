@@ -1,7 +1,5 @@
 """A prompt's size without the model's tokenizer, and how long a reply may be."""
 
-from __future__ import annotations
-
 import json
 import zlib
 

@@ -1,7 +1,5 @@
 """Keeps apart the replies of different models that a server has put behind one name."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial

@@ -1,11 +1,10 @@
 """Whether all that a model and its scorer depend on can be named, and if so a fingerprint."""
 
-from __future__ import annotations
-
 import importlib
 import inspect
 import io
 import pickle
+from annotationlib import Format
 from typing import Any
 
 import cloudpickle
@@ -30,7 +29,9 @@ class _Inspector(pickle.Pickler):
         if callable(item) and (module := getattr(item, "__module__", None)):
             self.packages.add(module.partition(".")[0])
         takes_seed = (
-            inspect.isfunction(item) and "random_state" in inspect.signature(item).parameters
+            inspect.isfunction(item)
+            and "random_state"
+            in inspect.signature(item, annotation_format=Format.FORWARDREF).parameters
         )
         if takes_seed or getattr(item, "random_state", 0) is None:
             self.is_seeded = False
@@ -39,7 +40,7 @@ class _Inspector(pickle.Pickler):
     def reads(self, item: Any) -> bool:
         try:
             self.dump(item)
-        except (pickle.PicklingError, AttributeError, TypeError):
+        except pickle.PicklingError, AttributeError, TypeError:
             return False
         return True
 

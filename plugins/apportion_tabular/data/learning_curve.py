@@ -7,8 +7,6 @@ each row, lets every fit speak for every row at every size. An unbiased estimate
 residuals then corrects the result, as far as it stands out from its own noise, and gives errors.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Copying, seeding and fitting a user's scikit-learn model."""
 
-from __future__ import annotations
-
 import copy
 import io
 from contextlib import redirect_stdout

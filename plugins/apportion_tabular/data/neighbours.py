@@ -5,8 +5,6 @@ row votes is a small game in which the nearer rows are all alike, so its values 
 One sort and a running sum add those games up.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from functools import cached_property

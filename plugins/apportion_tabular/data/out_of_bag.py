@@ -3,8 +3,6 @@
 It is no Shapley value, and needs no test data.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The payoff of training data: the score of a fresh copy of a model that was fitted to it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Training rows, or the sources that they came from, as players."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`value_data`: chooses a method, and runs it or says what it would cost."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping
 from typing import Any, Literal, overload

@@ -1,7 +1,5 @@
 """`explain_features`: any number of rows, in bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

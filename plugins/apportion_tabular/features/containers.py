@@ -1,7 +1,5 @@
 """Tables that are neither arrays nor pandas' frames: sparse matrices, and polars and its kin."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From what a user calls a model to a function of a table."""
 
-from __future__ import annotations
-
 import sys
 from functools import partial
 from typing import Any

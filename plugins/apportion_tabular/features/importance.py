@@ -1,7 +1,5 @@
 """`feature_importance`: SAGE (Covert, Lundberg and Lee, 2020), with rows as cases."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The interventional game: a model's mean prediction, with absent columns from the background."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

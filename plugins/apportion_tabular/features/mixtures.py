@@ -1,7 +1,5 @@
 """Rows and background rows in one form, and the mixtures of them that a model is shown."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Hashable, Mapping

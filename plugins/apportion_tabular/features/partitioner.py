@@ -1,7 +1,5 @@
 """A prediction's features as players."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from numbers import Integral
 from typing import Any

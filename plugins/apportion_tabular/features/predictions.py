@@ -1,7 +1,5 @@
 """The backend for a prediction's features."""
 
-from __future__ import annotations
-
 import json
 import sys
 from functools import partial

@@ -1,7 +1,5 @@
 """A result in the form that shap's plots take."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

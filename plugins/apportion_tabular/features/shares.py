@@ -5,8 +5,6 @@ the same coalitions, their sampling errors are much alike. So each share sees th
 order of its own: there is still one design and one solve, but errors are independent and cancel.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from attrs import evolve, frozen
 

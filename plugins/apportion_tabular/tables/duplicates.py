@@ -1,7 +1,5 @@
 """Coalitions that were measured several times: their means, and what the scatter does to values."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

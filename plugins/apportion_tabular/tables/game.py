@@ -1,7 +1,5 @@
 """Values from a payoff table, and a table as a game for any estimator."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, ClassVar, Literal
 

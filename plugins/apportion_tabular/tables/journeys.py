@@ -3,8 +3,6 @@
 Each journey is a small game that needs all of its channels, so any semivalue has a closed form.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

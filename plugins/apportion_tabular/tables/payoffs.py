@@ -1,6 +1,6 @@
 """A column of payoffs as numbers. The whole column settles the decimal mark."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from apportion import Floats, Masks
 from .cells import quote, readings
 from .sheet import Column, Sheet
 
-Decimal: TypeAlias = Literal["point", "comma"]
+type Decimal = Literal["point", "comma"]
 
 
 def read_payoffs(sheet: Sheet, column: Column, decimal: Decimal | None) -> Floats:

@@ -63,7 +63,7 @@ class Sheet:
         """An error at a row, or at the header."""
         return _error(self.path, self.header_line if row is None else self.lines[row], message)
 
-    def keeping(self, rows: Masks | slice) -> "Sheet":
+    def keeping(self, rows: Masks | slice) -> Sheet:
         columns = [_column(c.name, c.texts, c.codes[rows]) for c in self.columns]
         return evolve(self, columns=columns, lines=self.lines[rows])
 

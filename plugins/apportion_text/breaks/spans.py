@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Span: TypeAlias = tuple[int, int]
+type Span = tuple[int, int]
 
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 

@@ -1,9 +1,7 @@
 """A chat in no vendor's form: a tree whose nodes know their places in the user's input."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from attrs import define, field, frozen
 
@@ -77,7 +75,7 @@ class Message(Group):
     """It is a chat-completions message as it stands."""
 
 
-Part: TypeAlias = Text | Data | Call | Reasoning | Opaque | Group
+type Part = Text | Data | Call | Reasoning | Opaque | Group
 
 
 @define

@@ -1,18 +1,16 @@
 """Places in the user's input, which is JSON or objects, and copies of it with some changed."""
 
-from __future__ import annotations
-
 import copy
 import json
 import re
 from collections.abc import Mapping
 from enum import Enum
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from attrs import frozen
 
-Path: TypeAlias = tuple[Any, ...]
+type Path = tuple[Any, ...]
 """The keys, positions or attributes that lead to a place."""
 
 _NO_FIELDS = (str, bytes, int, float, list, type(None))

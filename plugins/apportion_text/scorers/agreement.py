@@ -1,7 +1,5 @@
 """The default scorer: shared words, which count only while the facts agree."""
 
-from __future__ import annotations
-
 import json
 import re
 from contextlib import suppress

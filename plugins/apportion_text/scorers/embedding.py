@@ -1,7 +1,5 @@
 """The scorer that compares meanings."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Scorers that look for the very words."""
 
-from __future__ import annotations
-
 import re
 
 from attrs import Attribute, field, frozen

@@ -1,7 +1,5 @@
 """What a text says, as far as its surface shows: terms, numbers, names and negations."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A text's words, in any script."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

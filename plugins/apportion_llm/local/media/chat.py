@@ -1,7 +1,5 @@
 """Chat models that also read images or sound."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager

@@ -1,7 +1,5 @@
 """Keeps what a chat model's encoder made of each image or sound, so that it runs once for each."""
 
-from __future__ import annotations
-
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The payoffs of a model of images or sound: a class's score, an answer's probability, and text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 

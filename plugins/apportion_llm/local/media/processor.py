@@ -1,7 +1,5 @@
 """A model's processor, which turns pixels and samples into its tensors."""
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """One input's use of a model of images or sound. Weights load only when a reply is missing."""
 
-from __future__ import annotations
-
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence

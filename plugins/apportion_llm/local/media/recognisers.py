@@ -1,7 +1,5 @@
 """Models that transcribe one sound or image: encoder-decoders, and CTC models."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property

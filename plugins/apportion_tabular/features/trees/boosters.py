@@ -1,7 +1,5 @@
 """XGBoost's and LightGBM's trees, read through treelite."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from itertools import pairwise

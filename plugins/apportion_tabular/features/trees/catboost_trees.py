@@ -1,7 +1,5 @@
 """CatBoost's trees, from its JSON export."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -1,7 +1,5 @@
 """Any library's trees in one form: flat arrays of nodes whose leaves add up."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

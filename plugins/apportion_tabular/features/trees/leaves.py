@@ -1,7 +1,5 @@
 """A forest's values and pair interactions, as a sum over its leaves, in bounded memory."""
 
-from __future__ import annotations
-
 from itertools import product
 
 import numpy as np

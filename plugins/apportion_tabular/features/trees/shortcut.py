@@ -1,7 +1,5 @@
 """Decides whether a prediction function is a sum over leaves, and if so offers exact values."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -9,10 +9,8 @@ At a leaf, a row is only the bit pattern of the players that it fails, and each 
 once. So cost grows with rows plus background, as in Woodelf, and only patterns meet in pairs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -22,16 +20,15 @@ from apportion import Floats, Ints
 
 from .forest import Forest
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # Fibonacci hashing, in signed integers
 trailing_zeros: Any = numbers.trailing_zeros
 
 
-def _compiled(function: _Function) -> _Function:
+def _compiled[Function: Callable[..., Any]](function: Function) -> Function:
     try:
-        return cast(_Function, numba.njit(function, cache=True, nogil=True))
+        return cast(Function, numba.njit(function, cache=True, nogil=True))
     except RuntimeError:  # there is no folder to write a cache to
-        return cast(_Function, numba.njit(function, nogil=True))
+        return cast(Function, numba.njit(function, nogil=True))
 
 
 @_compiled
