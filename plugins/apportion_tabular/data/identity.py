@@ -28,10 +28,8 @@ class _Inspector(pickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         if callable(item) and (module := getattr(item, "__module__", None)):
             self.packages.add(module.partition(".")[0])
-        takes_seed = (
-            inspect.isfunction(item)
-            and "random_state"
-            in inspect.signature(item, annotation_format=Format.FORWARDREF).parameters
+        takes_seed = inspect.isfunction(item) and (
+            "random_state" in inspect.signature(item, annotation_format=Format.STRING).parameters
         )
         if takes_seed or getattr(item, "random_state", 0) is None:
             self.is_seeded = False
