@@ -122,7 +122,7 @@ def waterfall(
     labels = names_in(result, view, player_names(result, NAME_WIDTH))
     steps = [(labels[i], view.values[i], _colour(view.values[i]), view.unsure[i]) for i in chosen]
     if len(chosen) < n:
-        rest = np.delete(view.values, chosen).sum()
+        rest = float(np.delete(view.values, chosen).sum())
         steps.append((f"{n - len(chosen):,} others", rest, _colour(rest), False))
     gap = grand - base - view.values.sum()
     if abs(gap) > 1e-6 * np.abs(view.values).sum() + 1e-12 * max(abs(base), abs(grand)):

@@ -88,7 +88,7 @@ def _places(ax: Axes, cells: list[Any]) -> Any:
     numbers = as_numbers(cells)
     if len(known := numbers[np.isfinite(numbers)]):
         if len(known) < len(numbers):
-            aside = known.min() - 0.12 * (np.ptp(known) or 1)
+            aside = float(known.min() - 0.12 * (np.ptp(known) or 1))
             numbers[~np.isfinite(numbers)] = aside
             ax.text(
                 aside, 0, "missing", transform=ax.get_xaxis_transform(), color=GREY, ha="center"

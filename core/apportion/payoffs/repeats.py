@@ -133,7 +133,7 @@ class Noise:
         rows = np.union1d([0, 1], _spread(self._game.spent, _ROWS_FITTED))
         masks, payoffs = self._game.seen(rows)
         columns = masks if 2 * self._game.n < len(rows) else masks.mean(1)
-        design = np.column_stack([np.ones(len(rows)), columns])
+        design: Floats = np.column_stack([np.ones(len(rows)), columns])
         gram = design.T @ design + 1e-9 * np.eye(design.shape[1])
         payoffs -= payoffs[0].copy()
         misses = payoffs - design @ np.linalg.solve(gram, design.T @ payoffs)

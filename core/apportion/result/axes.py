@@ -1,5 +1,6 @@
 """A result's columns by the labels on their axes: choosing some, and joining results."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +60,7 @@ def join_columns[R: Result](results: Sequence[R], axis: str) -> R:
             grid = [len(each.labels) for each in result.axes]
             pieces.append(array.reshape(*array.shape[:-1], *grid))
         whole = np.concatenate(pieces, names.index(axis) - len(names))
-        return whole.reshape(*whole.shape[: -len(names)], np.prod(whole.shape[-len(names) :]))
+        return whole.reshape(*whole.shape[: -len(names)], math.prod(whole.shape[-len(names) :]))
 
     labels = [label for result in results for label in result.axis(axis)]
     keys = [key for result in results for key in result.axes[names.index(axis)].keys]

@@ -59,7 +59,7 @@ def most_doubtful(chances: Floats, known: Masks, count: int, rng: Generator) -> 
         return -float(scores.max()), int(scores.argmax()), coalition
 
     queue, chosen = sorted(map(best_case, range(known.shape[1]))), list[tuple[int, int]]()
-    while len(chosen) < min(count, known.size - known.sum()):
+    while len(chosen) < min(count, known.size - int(known.sum())):
         _, case, coalition = heapq.heappop(queue)
         chosen.append((case, coalition))
         doubts[case, coalition] = 0

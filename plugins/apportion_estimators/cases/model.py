@@ -53,7 +53,7 @@ class Model:
             start = np.sign(payoffs - payoffs.mean()) + 0.7 * ndtri(rates)[cases]
         else:
             self.offset = float(payoffs.mean())
-            self.unit = (payoffs - levels[cases]).std() or payoffs.std() or 1.0
+            self.unit = float((payoffs - levels[cases]).std() or payoffs.std() or 1.0)
             start = (payoffs - self.offset) / self.unit
         self._y[self._is_call] = start[order]
         self._signs = np.where(self._y < 0, -1, 1)

@@ -164,4 +164,4 @@ def _learning_order(masks: Masks, count: int, rng: Generator) -> Ints:
         keys[large] = keys[small]
         keys[:2] = -2, -1
     chosen = np.argsort(priority, kind="stable")[:count]
-    return chosen[np.argsort(position[chosen], kind="stable")]
+    return np.asarray(chosen[np.argsort(position[chosen], kind="stable")])

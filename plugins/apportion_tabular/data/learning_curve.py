@@ -108,7 +108,7 @@ class _Sample:
         residuals = (targets - self._fitted(slopes)) * spread[self._at] * self._weights
         correction = self._gather(residuals[:, None])[:, 0]
         variances = self._gather(residuals[:, None] ** 2, power=2)[:, 0]
-        trust = max(0, 1 - variances.sum() / max((correction**2).sum(), 1e-300))
+        trust = max(0, 1 - float(variances.sum()) / max(float((correction**2).sum()), 1e-300))
         # A fit makes its own residuals look smaller than those of new subsets would be.
         strengths = np.linalg.eigvalsh(terms.T @ terms) / n
         used = n * (strengths / (strengths + ridge)).sum()
