@@ -1,5 +1,8 @@
 """Payoffs on joblib's own workers and on a real Dask cluster."""
 
+import sqlite3
+from contextlib import closing
+
 import joblib
 import numpy as np
 import pytest
@@ -86,3 +89,25 @@ def test_a_payoff_that_fails_on_a_worker_loses_none_that_finished(log):
     apportion.attribute(payoff, 7, n_jobs=2, fingerprint="worth", repeats=0)
 
     assert len(games.lines(log)) <= 2**7 + 2
+
+
+def test_workers_that_cannot_stream_have_their_replies_stored_as_they_go(home):
+    """Ray's backend is a subclass of this one."""
+
+    def stored_replies(coalition):
+        with closing(sqlite3.connect(home / "store.sqlite")) as database:
+            return database.execute("SELECT count(*) FROM replies").fetchone()[0]
+
+    config = {
+        "backend": {
+            "kind": "function",
+            "function": stored_replies,
+            "fingerprint": "count",
+            "repeats": 0,
+        }
+    }
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        _, payoffs = apportion.tabulate("a b c d e f", config)
+
+    # The k-th call to start finds all but a round of the calls before it in the store.
+    assert (np.arange(64) - np.sort(payoffs[:, 0])).max() < 4

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import takewhile
+from itertools import batched, chain, takewhile
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,9 @@ def on_workers(evaluator: Evaluator, n_jobs: int | None, stack: ExitStack) -> Ev
     backend, _ = joblib.parallel.get_active_backend()
     shares_memory = getattr(backend, "supports_sharedmem", False)
     package = evaluator.evaluate if shares_memory else _package(evaluator.evaluate)
-    streams = "generator_unordered" if backend.supports_return_generator else "list"
-    pool = stack.enter_context(joblib.Parallel(n_jobs, return_as=streams))
+    streams = backend.supports_return_generator
+    return_as = "generator_unordered" if streams else "list"
+    pool = stack.enter_context(joblib.Parallel(n_jobs, return_as=return_as))
 
     def evaluate(inputs: Any) -> Iterator[Arrival]:
         size = min(math.ceil(len(inputs) / (_PIECES_PER_WORKER * workers)), evaluator.batch_size)
@@ -41,7 +42,9 @@ def on_workers(evaluator: Evaluator, n_jobs: int | None, stack: ExitStack) -> Ev
         failures: list[Exception] = []
         starts = takewhile(lambda _: not failures, range(0, len(inputs), size))
         tasks = (joblib.delayed(_work)(package, at, inputs[at : at + size]) for at in starts)
-        for arrivals, failure in pool(tasks):
+        # Ray gives nothing back until all tasks end, so a crash would lose a whole batch.
+        rounds = [tasks] if streams else batched(tasks, _PIECES_PER_WORKER * workers, strict=False)
+        for arrivals, failure in chain.from_iterable(map(pool, rounds)):
             yield from arrivals
             if failure:
                 failures.append(failure)
