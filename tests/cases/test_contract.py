@@ -1,6 +1,8 @@
 """What the core does with cases, whichever estimator runs."""
 
 import numpy as np
+import pandas
+import polars
 import pytest
 
 import apportion
@@ -191,3 +193,19 @@ def test_reports_show_the_signs_and_both_errors(tmp_path):
     for name, text in ("a.csv", "new_case_error"), ("a.html", "the mean of 11 cases"):
         result.save(tmp_path / name)
         assert text in (tmp_path / name).read_text()
+
+
+@pytest.mark.parametrize("library", [pandas, polars])
+def test_a_frames_rows_are_cases_and_a_blank_cell_is_no_answer(library):
+    rows = [{"input": "ab", "expected": "AB", "versus": "no"}, {"input": "cd", "expected": "CD"}]
+    config = {
+        "backend": lambda prompt: prompt.split()[-1].upper() if "Shout." in prompt else "NaN",
+        "explanation": {"scorer": lambda text, answer: text == answer, "partitioner": "lines"},
+    }
+    result = explain("Be kind.\nShout.", config, cases=library.DataFrame(rows))
+    assert result.values == pytest.approx([0, 1])
+
+
+def test_a_player_without_a_value_on_a_case_hides_no_other_players():
+    cases = apportion.CaseValues(["a"], [[2], [np.nan], [-2]], [[0.1], [np.nan], [0.1]], [9])
+    assert (cases.helped.tolist(), cases.hurt.tolist()) == ([1, 0, 0], [0, 0, 1])

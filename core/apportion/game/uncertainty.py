@@ -18,6 +18,6 @@ def student_factor(freedom: ArrayLike) -> Floats:
 
 
 def is_settled(values: Floats, errors: Floats) -> Masks:
-    """Where the 95% interval leaves out zero. An unknown error settles nothing."""
+    """Where the 95% interval leaves out zero. An unknown value or error settles nothing."""
     sizes = np.abs(values)
-    return np.asarray(sizes > Z_95 * errors + ROUNDING * sizes.max(0))
+    return np.asarray(sizes > Z_95 * errors + ROUNDING * np.fmax.reduce(sizes))

@@ -1,6 +1,7 @@
 """What a backend gets for a coalition on a case, and what its reply is compared with."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -26,8 +27,10 @@ def listed(cases: Any) -> Any:
     """An array stays one, so that a vectorized payoff gets an array of its cases."""
     if isinstance(cases, str | bytes | Mapping) or not hasattr(cases, "__iter__"):
         raise ConfigError(f"Cases are a list, not {type(cases).__name__}.")
-    if hasattr(cases, "to_dict") and hasattr(cases, "columns"):
-        cases = cases.to_dict("records")
+    if hasattr(cases, "columns"):
+        import narwhals
+
+        cases = narwhals.from_native(cases, eager_only=True).rows(named=True)
     elif isinstance(cases, set | frozenset):
         cases = sorted(cases, key=repr)
     if not len(cases := cases if isinstance(cases, np.ndarray) else list(cases)):
@@ -41,6 +44,8 @@ def text_of(case: Any, name: str) -> str | None:
     call = given.get("function", given) if isinstance(given, Mapping) else None
     if isinstance(call, Mapping) and call.keys() >= {"name", "arguments"}:
         return f"{call['name']}({text_of(call, 'arguments') or '{}'})"
+    if isinstance(given, float) and math.isnan(given):  # a frame's blank cell
+        return None
     if given is None or isinstance(given, str):
         return given or None
     return json.dumps(given, ensure_ascii=False, default=str)

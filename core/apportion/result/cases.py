@@ -7,7 +7,7 @@ import numpy as np
 from attrs import field, frozen
 
 from ..contracts import Floats, Ints
-from ..game.uncertainty import Z_95
+from ..game.uncertainty import is_settled
 from ..labels import as_tuple, single_line
 from .parts import as_floats
 
@@ -33,15 +33,11 @@ class CaseValues:
     @property
     def helped(self) -> Ints:
         """For each player, the number of cases where its 95% interval lies above zero."""
-        return np.asarray((self.values > self._margins).sum(1))
+        return np.asarray((is_settled(self.values, self.std_errors) & (self.values > 0)).sum(1))
 
     @property
     def hurt(self) -> Ints:
-        return np.asarray((self.values < -self._margins).sum(1))
-
-    @property
-    def _margins(self) -> Floats:
-        return np.asarray(Z_95 * self.std_errors + 1e-9 * np.abs(self.values).max(0))
+        return np.asarray((is_settled(self.values, self.std_errors) & (self.values < 0)).sum(1))
 
 
 def label_of(case: Any, number: int) -> str:
