@@ -45,6 +45,8 @@ class Partition:
     """For each player, the id that the input gave it, or None."""
     unions: Any = field(default=(), kw_only=True)
     """The input's own groups: `{name: members}`, of positions and further such mappings."""
+    speakers: tuple[Sequence[int], ...] = field(default=(), kw_only=True, converter=as_tuple)
+    """Where each lead such as "user: " starts and ends in the segments' joined text."""
     notes: Sequence[str] = field(default=(), kw_only=True)
     """Sentences that belong beside the values."""
     media: tuple[Medium, ...] = field(default=(), kw_only=True, converter=as_tuple)

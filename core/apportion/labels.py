@@ -90,6 +90,8 @@ class Subject:
     ids: tuple[Any, ...] = field(default=(), converter=as_tuple)
     """For each player, the id that the input gave it, or None."""
     media: tuple[Medium, ...] = field(default=(), converter=_as_media)
+    speakers: tuple[Sequence[int], ...] = field(default=(), converter=as_tuple)
+    """In a chat, where each lead such as "user: " starts and ends in the segments' joined text."""
 
 
 def column_labels(axes: Sequence[Axis]) -> tuple[str, ...]:

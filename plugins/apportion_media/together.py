@@ -130,6 +130,7 @@ def partition(source: Any, backend: Any, choices: Choices, kind: Kind | None = N
         lone_clip if is_lone else rendering(text.render, "given"),
         () if is_lone else _segments(text.segments, pieces, keeps_players=bool(n_text)),
         forms={name: rendering(render, form) for name, render in text.forms.items()},
+        speakers=() if is_lone else text.speakers,
         unions=_unions(text, n_text, list(pieces.values())),
         notes=[*text.notes, *_notes(list(pieces.values()), choices)],
         media=[medium for piece in pieces.values() for medium in piece.media()],

@@ -72,6 +72,7 @@ def cut(
         _segments(passages, layouts),
         forms={name: _Render(form, layouts, replacement) for name, form in source.forms.items()},
         unions=natural_unions(passages, owned, stretches) if unit == "span" else (),
+        speakers=_speakers(passages),
         notes=source.notes,
         ids=ids if source.kind == "documents" else (),
     )
@@ -115,6 +116,15 @@ def _followed(layouts: Sequence[Layout]) -> Owner:
     if not owners or None in owners:
         return None
     return sorted({owner for owner in owners if isinstance(owner, int)})
+
+
+def _speakers(passages: Sequence[Passage]) -> Iterator[tuple[int, int]]:
+    end = 0
+    for passage in passages:
+        end += len(passage.lead)
+        if passage.speaker:
+            yield end - len(passage.speaker), end
+        end += len(passage.text)
 
 
 def _segments(passages: Sequence[Passage], layouts: Sequence[Layout]) -> Iterator[Segment]:

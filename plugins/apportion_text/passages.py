@@ -33,6 +33,8 @@ class Passage:
     """In a chat, a question and its answer have the same number."""
     id: Hashable = None
     """Its document's own id."""
+    speaker: str = ""
+    """In a chat, the end of the lead that says whose text it is, such as "user: "."""
 
     @property
     def is_removable(self) -> bool:

@@ -20,6 +20,8 @@ from .totals import total_errors
 if TYPE_CHECKING:
     from .job import Job
 
+_OF_PARTITION = "ids", "media", "speakers"
+
 
 def assemble(job: Job, outcome: Outcome, planned: int, manifest: Mapping[str, Any]) -> Result:
     game, estimate, noise = outcome.game, outcome.estimate, outcome.noise
@@ -66,7 +68,7 @@ def assemble(job: Job, outcome: Outcome, planned: int, manifest: Mapping[str, An
     if evaluator.confirm and is_whole:
         evaluator.confirm()
     details, notes = evaluator.describe(*game.seen()) if evaluator.describe else ({}, ())
-    own = {name: given for name in ("ids", "media") if (given := getattr(partition, name))}
+    own = {name: given for name in _OF_PARTITION if (given := getattr(partition, name))}
     return Result(
         players=partition.players,
         segments=partition.segments,

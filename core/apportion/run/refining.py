@@ -52,6 +52,7 @@ class Within:
             forms={name: holding(render) for name, render in whole.forms.items()},
             ids=[whole.ids[player] for player in self.kept] if whole.ids else (),
             unions=self._unions,
+            speakers=whole.speakers,
             batch_size=whole.batch_size,
             notes=[
                 f"These values belong to a smaller game, in which only the {len(self.kept):,} "

@@ -97,5 +97,6 @@ class Transcript:
         )
 
     def _add(self, speaker: str, text: str, follows: Part | None, **facts: Any) -> None:
-        lead = "\n\n" * bool(self._passages) + f"{speaker}: "
-        self._passages.append((Passage(text, lead, **facts), follows))
+        label = f"{speaker}: "
+        lead = "\n\n" * bool(self._passages) + label
+        self._passages.append((Passage(text, lead, speaker=label, **facts), follows))
