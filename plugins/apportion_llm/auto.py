@@ -7,10 +7,12 @@ from apportion import ConfigError
 
 
 class Auto:
-    """`openai` if there is a base_url, or else `hf`."""
+    """`function` if there is one, `openai` if there is a base_url, or else `hf`."""
 
     @staticmethod
     def delegate(options: Mapping[str, Any]) -> dict[str, Any]:
+        if options.get("function") is not None:
+            return {"kind": "function", **options}
         if options.get("base_url"):
             return {"kind": "openai", **options}
         if not options.get("model"):

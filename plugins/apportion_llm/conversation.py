@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ type Prompt = str | Sequence[Message] | Mapping[str, Any]
 
 _INSTRUCTIONS = ("system", "developer")
 _CALL_START = re.compile(r"^[ \t]*([\w.:-]+)\(\s*(?=[{)])", re.MULTILINE)
+_CALL_END = re.compile(r"\s*\)[ \t\r]*$", re.MULTILINE)
+_REASONING_PARTS = ("thinking", "redacted_thinking", "reasoning")
 _REASONING_START = re.compile(r"\s*(<think>|<thinking>|<thought>|\[THINK\])")
 _REASONING_END = re.compile(r"</think>|</thinking>|</thought>|\[/THINK\]")
 
@@ -70,28 +72,54 @@ class ToolCall(NamedTuple):
 
 
 def call_text(call: Mapping[str, Any]) -> str:
-    """`name({...})` for {"function": {"name", "arguments"}}, or for the inner mapping alone."""
-    function = call.get("function", call)
+    """`name({...})` for a call in any vendor's form."""
+    function = _first(call, "function", "custom", "function_call", "functionCall") or call
     if not isinstance(function, Mapping) or not isinstance(function.get("name"), str):
         raise ValueError('a tool call must look like {"name": "find", "arguments": {...}}')
-    arguments = function.get("arguments", function.get("input"))
+    arguments = _first(function, "arguments", "input", "args")
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments or {}, ensure_ascii=False)
     return f"{function['name']}({arguments})"
 
 
 def answer_text(answer: Any) -> Any:
-    """An option's converter: a tool call, a list of them or an assistant's message becomes text."""
-    if isinstance(answer, list | tuple) and all(isinstance(call, Mapping) for call in answer):
-        return "\n".join(map(call_text, answer))
-    if isinstance(answer, Mapping) and answer.keys() & {"role", "tool_calls"}:
-        calls = map(call_text, answer.get("tool_calls") or ())
-        return "\n".join(filter(None, [answer.get("content"), *calls]))
-    if isinstance(answer, Mapping):
-        return call_text(answer)
-    if isinstance(answer, bool) or not isinstance(answer, str | int | float | None):
+    """An option's converter: a logged reply, its parts or its tool calls become text."""
+    if isinstance(answer, str | int | float) and not isinstance(answer, bool):
+        return str(answer)
+    return None if answer is None else "\n".join(filter(None, _reply_lines(answer)))
+
+
+def _reply_lines(reply: Any) -> Iterator[str]:
+    """Its texts and calls, without its reasoning."""
+    if hasattr(reply, "model_dump"):  # an SDK's or LangChain's object
+        reply = reply.model_dump(exclude_none=True)
+    if isinstance(reply, list | tuple) and not any(isinstance(part, str) for part in reply):
+        yield from (line for part in reply for line in _reply_lines(part))
+    elif not isinstance(reply, Mapping):
         raise ValueError("an answer must be a tool call, or text: put it in quotes")
-    return answer if answer is None else str(answer)
+    elif reply.get("type") in _REASONING_PARTS or reply.get("thought"):
+        return
+    elif isinstance(reply.get("text"), str):
+        yield reply["text"]
+    elif reply.keys() & {"role", "content", "parts", "tool_calls"}:
+        yield from _message_lines(reply)
+    else:
+        yield call_text(reply)
+
+
+def _message_lines(message: Message) -> Iterator[str]:
+    calls = message.get("tool_calls") or filter(None, [message.get("function_call")])
+    call_lines = list(map(call_text, calls))
+    content = _first(message, "content", "parts", "refusal") or []
+    for part in content if isinstance(content, list | tuple) else [content]:
+        lines = [part] if isinstance(part, str) else _reply_lines(part)
+        # LangChain has each call among the content too.
+        yield from (line for line in lines if line not in call_lines)
+    yield from call_lines
+
+
+def _first(record: Mapping[str, Any], *keys: str) -> Any:
+    return next((record[key] for key in keys if record.get(key) is not None), None)
 
 
 def split_calls(answer: str) -> tuple[str, list[ToolCall]]:
@@ -103,7 +131,7 @@ def split_calls(answer: str) -> tuple[str, list[ToolCall]]:
             end = start.end()
             if answer[end] == "{":
                 arguments, end = json.JSONDecoder().raw_decode(answer, end)
-            if close := re.compile(r"\s*\)[ \t]*$", re.MULTILINE).match(answer, end):
+            if close := _CALL_END.match(answer, end):
                 words, done = words + answer[done : start.start()], close.end()
                 calls.append(ToolCall(start[1], arguments))
     return (words + answer[done:]).strip() if calls else answer, calls

@@ -1,4 +1,4 @@
-"""Registers the backends that call language models."""
+"""Registers the backends that call language models, and the scorers of the text they generate."""
 
 from apportion import hookimpl
 
@@ -15,4 +15,12 @@ def apportion_backends() -> dict[str, str]:
 
 @hookimpl
 def apportion_scorers() -> dict[str, str]:
-    return {"judge": "apportion_llm.served.judge:Judge"}
+    return {
+        "auto": "apportion_llm.scorers.agreement:Agreement",
+        "agreement": "apportion_llm.scorers.agreement:Agreement",
+        "overlap": "apportion_llm.scorers.lexical:Overlap",
+        "embedding": "apportion_llm.scorers.embedding:Embedding",
+        "contains": "apportion_llm.scorers.lexical:Contains",
+        "matches": "apportion_llm.scorers.lexical:Matches",
+        "judge": "apportion_llm.served.judge:Judge",
+    }

@@ -1,4 +1,4 @@
-"""Registers the text partitioners and the scorers of generated text."""
+"""Registers the text partitioners."""
 
 from apportion import hookimpl
 
@@ -17,16 +17,4 @@ def apportion_partitioners() -> dict[str, str]:
         "turns": "apportion_text.partitioners:Turns",
         "tools": "apportion_text.partitioners:Tools",
         "documents": "apportion_text.partitioners:Documents",
-    }
-
-
-@hookimpl
-def apportion_scorers() -> dict[str, str]:
-    return {
-        "auto": "apportion_text.scorers.agreement:Agreement",
-        "agreement": "apportion_text.scorers.agreement:Agreement",
-        "overlap": "apportion_text.scorers.lexical:Overlap",
-        "embedding": "apportion_text.scorers.embedding:Embedding",
-        "contains": "apportion_text.scorers.lexical:Contains",
-        "matches": "apportion_text.scorers.lexical:Matches",
     }

@@ -3,7 +3,10 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.messages import AIMessage
+from openai.types.chat import ChatCompletionMessage
 
+import apportion
 from apportion_llm.conversation import alternating, answer_text, split_calls, split_reasoning
 
 CALL = {"name": "weather", "arguments": {"city": "Lisboa é"}}
@@ -44,10 +47,42 @@ def test_turns_with_parts_or_calls_are_joined_too():
         {"type": "function", "function": {**CALL, "arguments": '{"city": "Lisboa é"}'}},
         {"role": "assistant", "content": None, "tool_calls": [{"function": CALL}]},
         {"type": "tool_use", "name": "weather", "input": CALL["arguments"]},
+        {"type": "tool_call", "name": "weather", "args": CALL["arguments"]},
+        {"functionCall": {"name": "weather", "args": CALL["arguments"]}},
+        {"role": "assistant", "content": None, "function_call": CALL},
     ],
 )
 def test_a_call_in_any_form_is_one_text(answer):
     assert answer_text(answer) == TEXT
+
+
+SAID = {"type": "text", "text": "Wait."}
+USE = {"type": "tool_use", "id": "a", "name": "weather", "input": CALL["arguments"]}
+ARGS = {"name": "weather", "args": CALL["arguments"]}
+SENT = {"name": "weather", "arguments": '{"city": "Lisboa é"}'}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm."}, SAID, USE]},
+        {
+            "role": "model",
+            "parts": [{"text": "Hm.", "thought": True}, SAID, {"functionCall": ARGS}],
+        },
+        [{"type": "reasoning"}, {"role": "assistant", "content": [SAID]}, SENT],
+        AIMessage([SAID, USE], tool_calls=[{"id": "a", **ARGS}]),
+        ChatCompletionMessage(
+            role="assistant",
+            content="Wait.",
+            tool_calls=[{"id": "a", "type": "function", "function": SENT}],
+        ),
+    ],
+)
+def test_a_logged_reply_can_be_the_answer(reply, server):
+    assert apportion.build("backend", server.config(answer=reply)["backend"]).answer == (
+        f"Wait.\n{TEXT}"
+    )
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -111,3 +111,9 @@ def test_a_users_own_function_and_scorer(function):
     explanation = {"scorer": lambda text, answer: len(text) / len(answer)}
     result = apportion.explain("capital France", {"backend": function, "explanation": explanation})
     np.testing.assert_allclose(result.values, [5 / 15, 6 / 15])
+
+
+def test_a_function_with_options_needs_no_kind():
+    config = {"backend": {"function": generate, "fingerprint": "capitals"}}
+    first, again = (apportion.explain("capital France", config) for _ in range(2))
+    assert first.metrics.executed > again.metrics.executed == 0

@@ -1,13 +1,10 @@
 """The default scorer: shared words, which count only while the facts agree."""
 
-import json
-import re
-from contextlib import suppress
 from difflib import SequenceMatcher
-from typing import Any
 
 from attrs import frozen
 
+from ..conversation import split_calls
 from .statement import Statement, read_statement, stem
 from .vocabulary import ALTERNATIVES, FILLERS, NEGATING_PREFIXES
 from .words import shared_share
@@ -16,7 +13,6 @@ _LEFT_BY_A_CONTRADICTION = 0.02
 # A longer answer makes several claims, and a contradiction is taken to spoil only one of them.
 _TERMS_IN_A_CLAIM = 25
 _ALTERNATIVES = [set(map(stem, group)) for group in ALTERNATIVES]
-_CALL = re.compile(r"^\s*([\w.:-]+)\((\s*|\s*\{.*?\}\s*)\)[ \t]*$", re.MULTILINE | re.DOTALL)
 
 
 @frozen
@@ -24,8 +20,8 @@ class Agreement:
     """Shared content words, from 0 to 1; about 0 with another number, name, negation or call."""
 
     def __call__(self, text: str, answer: str) -> float:
-        if wanted := _tool_calls(answer):
-            made = _tool_calls(text)
+        if wanted := split_calls(answer)[1]:
+            _, made = split_calls(text)
             return sum(call in made for call in wanted) / len(wanted)
         said, meant = read_statement(text), read_statement(answer)
         facts = meant.numbers | meant.names
@@ -33,14 +29,6 @@ class Agreement:
         claims = max(1.0, len(meant.terms) / _TERMS_IN_A_CLAIM)
         left: float = _LEFT_BY_A_CONTRADICTION ** (_contradictions(said, meant) / claims)
         return shared_share(said.terms, meant.terms) * kept * left
-
-
-def _tool_calls(text: str) -> list[tuple[str, Any]]:
-    calls = []
-    for name, arguments in _CALL.findall(text):
-        with suppress(ValueError):
-            calls.append((name, json.loads(arguments.strip() or "{}")))
-    return calls
 
 
 def _contradictions(said: Statement, meant: Statement) -> int:
