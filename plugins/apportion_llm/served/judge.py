@@ -26,6 +26,23 @@ _OPENING_VERDICT = re.compile(r"\W*(?:(?:answer|verdict)\W+)?(yes|no)\b", re.IGN
 _CLOSING_VERDICT = re.compile(r"\b(yes|no)\W*$", re.IGNORECASE)
 
 
+class _ExtraCalls:
+    """A scorer reports usage only with a score, so that of other calls waits for the next one."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Mapping[str, int]] = []
+
+    def count(self, usage: Mapping[str, int]) -> None:
+        self._waiting.append(usage)
+
+    def affords(self, prompt: object) -> bool:
+        return True
+
+    def take(self) -> Counter[str]:
+        waiting, self._waiting = self._waiting, []
+        return sum(map(Counter, waiting), Counter())
+
+
 @frozen(kw_only=True)
 class Judge(ModelOptions):
     """1 if a served model answers yes to a question about the text; else 0."""
@@ -85,20 +102,3 @@ class Judge(ModelOptions):
     @cached_property
     def _extra_calls(self) -> _ExtraCalls:
         return _ExtraCalls()
-
-
-class _ExtraCalls:
-    """A scorer reports usage only with a score, so that of other calls waits for the next one."""
-
-    def __init__(self) -> None:
-        self._waiting: list[Mapping[str, int]] = []
-
-    def count(self, usage: Mapping[str, int]) -> None:
-        self._waiting.append(usage)
-
-    def affords(self, prompt: object) -> bool:
-        return True
-
-    def take(self) -> Counter[str]:
-        waiting, self._waiting = self._waiting, []
-        return sum(map(Counter, waiting), Counter())
