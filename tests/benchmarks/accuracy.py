@@ -3,7 +3,7 @@
 Errors are compared with shapiq 1.8.0's recorded ones, in the project's own environment:
 
     python tests/benchmarks/accuracy.py            # games of up to 16 players
-    python tests/benchmarks/accuracy.py --all      # all thirteen games; about five minutes
+    python tests/benchmarks/accuracy.py --all      # all thirteen games
     python tests/benchmarks/accuracy.py --published
     python tests/benchmarks/accuracy.py --held-out # games that the prior was not chosen on
 
@@ -17,17 +17,21 @@ import time
 from pathlib import Path
 
 import numpy as np
+from printing import header, row
 
 import apportion
 from apportion_bench import STORED_GAMES, comparison, load_game, peer_errors
 
+HELD_OUT = sorted(Path(__file__).with_name("held_out").glob("*.npz"))
 PUBLISHED_VALUES = {40: 1.02, 80: 0.233, 160: 0.0641, 320: 0.0137, 640: 0.00738}
 PUBLISHED_PAIRS = {200: 0.362, 600: 0.0456}
 
 
 def run(game, budget, **settings):
     """With no repeats, so that the budget buys as many coalitions as the peers' does."""
-    return apportion.attribute(game, game.n, budget=budget, vectorized=True, repeats=0, **settings)
+    return apportion.attribute(
+        game, game.n, budget=budget, vectorized=True, repeats=0, store=False, **settings
+    )
 
 
 def measure(game, budget, seeds, aggregator="shapley", estimator="auto"):
@@ -40,16 +44,6 @@ def measure(game, budget, seeds, aggregator="shapley", estimator="auto"):
     squared = max((misses**2).sum(1).mean(), 1e-12 * (truth @ truth))
     covered = np.mean(abs(misses) <= 1.96 * errors + 1e-9 * abs(truth).max())
     return squared / (truth @ truth), covered, np.sqrt((errors**2).sum(1).mean() / squared)
-
-
-def row(*cells):
-    print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells), "|")
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def summary(ratios):
@@ -80,7 +74,7 @@ def against_peers(games, seeds):
 def held_out(seeds):
     header("times lower than the better of leverage and odd", "4n", "8n", "16n", "coverage")
     ratios, coverages, widths = [], [], []
-    for path in sorted(Path(__file__).with_name("held_out").glob("*.npz")):
+    for path in HELD_OUT:
         game = load_game(path)
         for budget in 4 * game.n, 8 * game.n, 16 * game.n:
             error, covered, width = measure(game, budget, seeds)

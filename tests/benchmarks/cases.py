@@ -163,8 +163,8 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (errors, new, many, sage, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--seeds", type=int, help="by default 4, and 3 for sage")
     arguments = parser.parse_args()
     for name in arguments.parts:
-        parts[name](range(arguments.seeds))
+        parts[name](range(arguments.seeds or (3 if name == "sage" else 4)))
         print(flush=True)

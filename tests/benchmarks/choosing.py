@@ -4,6 +4,7 @@ import argparse
 from collections import defaultdict
 
 import numpy as np
+from printing import header, row
 from scipy.stats import gmean
 
 import apportion
@@ -16,9 +17,10 @@ SMALL = 12
 
 
 def table(title, heading, rows):
-    print(f"\n### {title}\n")
-    for row in [heading, ["---"] * len(heading), *rows]:
-        print("|", " | ".join(map(str, row)), "|")
+    print(f"\n### {title}")
+    header(*heading)
+    for cells in rows:
+        row(*cells)
 
 
 def measure(games, estimators, per_player, seeds, **problem):

@@ -11,7 +11,8 @@ These need shapiq 1.8.0, shap, lightgbm and xgboost 3.1.3:
 
     python tests/benchmarks/groups.py exact        # exact terms against shapiq's, orders 2 to 4
     python tests/benchmarks/groups.py triple       # one triple among 30 and 200; times ProxySPEX
-    python tests/benchmarks/groups.py record       # fills in groups_peers.csv; slow
+
+groups_peers.py records the peers' errors.
 """
 
 import argparse
@@ -25,15 +26,15 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from accuracy import HELD_OUT
 
 import apportion
 from apportion_bench import STORED_GAMES, Benchmark, load_game
 
-HERE = Path(__file__).parent
-RECORD = HERE / "groups_peers.csv"
+RECORD = Path(__file__).with_name("groups_peers.csv")
 NAMES = {"shapley": "k-SII", "faith_shap": "FSII", "shapley_taylor": "STII", "banzhaf": "BII"}
 EXACT_NAMES = NAMES | {"faith_banzhaf": "FBII", "moebius": "Moebius"}
-CALLS_PER_PLAYER = {"owen": (2, 4, 8, 16), "terms": (8, 32)}
+MOST_PLAYERS_FOR_TOTALS = 14
 
 
 def run(game, n, **settings):
@@ -70,103 +71,6 @@ def nmse(truth, found):
 def coverage(truth, found, errors):
     slack = 1e-9 * max(map(abs, truth.values()))
     return np.mean([abs(truth.get(k, 0) - v) <= 1.96 * errors[k] + slack for k, v in found.items()])
-
-
-def by_shap(game, budget):
-    """Its values, and the distinct coalitions that they took."""
-    import shap
-
-    n, seen, linkage = game.n, set(), []
-
-    def link(start, stop):
-        if stop - start == 1:
-            return start
-        sides = link(start, (start + stop) // 2), link((start + stop) // 2, stop)
-        linkage.append([*sides, stop - start, stop - start])
-        return n + len(linkage) - 1
-
-    def model(rows):
-        seen.update(map(bytes, rows > 0.5))
-        return game(rows > 0.5)
-
-    link(0, n)
-    masker = shap.maskers.Partition(np.zeros((1, n)), clustering=np.array(linkage, float))
-    found = shap.PartitionExplainer(model, masker)(np.ones((1, n)), max_evals=budget, silent=True)
-    return {(player,): value for player, value in enumerate(found.values[0])}, len(seen)
-
-
-def by_shapiq(game, budget, seed):
-    """(estimator, index, terms) for each of its estimators that can hold the game."""
-    import shapiq
-    from shapiq.approximator import ProxySHAP, ProxySPEX
-    from shapiq.game_theory.moebius_converter import MoebiusConverter
-
-    n, dividends = game.n, {}
-
-    class Keeping(ProxySPEX):
-        """Its fit is the same for every index."""
-
-        def _process_moebius(self, moebius_transform):
-            dividends.update(moebius_transform)
-            return super()._process_moebius(moebius_transform)
-
-    Keeping(n=n, max_order=3, random_state=seed).approximate(budget, game)
-    fitted = shapiq.InteractionValues(
-        dividends, index="Moebius", min_order=0, max_order=n, n_players=n, baseline_value=0
-    )
-    for index, name in NAMES.items():
-        yield "ProxySPEX", index, MoebiusConverter(fitted)(name, 3).dict_values
-        others = [ProxySHAP]
-        if n <= 14:
-            own = {"k-SII": [shapiq.KernelSHAPIQ], "FSII": [shapiq.RegressionFSII]}
-            others += [shapiq.SVARMIQ, *own.get(name, [])]
-        for estimator in others:
-            kind = {} if estimator is shapiq.RegressionFSII else {"index": name}
-            try:
-                built = estimator(n=n, max_order=3, random_state=seed, **kind)
-            except ValueError:
-                continue  # It does not serve this index.
-            yield estimator.__name__, index, built.approximate(budget, game).dict_values
-
-
-def record(games, seeds):
-    """Adds the runs that the file lacks, the cheapest first."""
-    rows = list(csv.reader(RECORD.read_text().splitlines()))
-    with RECORD.open("a", buffering=1, newline="") as file:
-        write = csv.writer(file, lineterminator="\n").writerows
-        for game in map(load_game, games):
-            if [game.name, "owen_value"] not in (row[:2] for row in rows):
-                exact = true_owen(game, {"all": halves(0, game.n)}).terms
-                for found, calls in (by_shap(game, k * game.n) for k in CALLS_PER_PLAYER["owen"]):
-                    if (error := nmse(exact, found)) > 1e-12:
-                        write(
-                            [
-                                [
-                                    game.name,
-                                    "owen_value",
-                                    calls,
-                                    "PartitionExplainer",
-                                    0,
-                                    f"{error:.4g}",
-                                ]
-                            ]
-                        )
-        cells = sorted((k * load_game(g).n, g) for g in games for k in CALLS_PER_PLAYER["terms"])
-        for seed, (budget, name) in itertools.product(range(seeds), cells):
-            if [name, "shapley", str(budget), "ProxySPEX", str(seed)] not in (r[:5] for r in rows):
-                write(
-                    [
-                        [
-                            name,
-                            index,
-                            budget,
-                            peer,
-                            seed,
-                            f"{nmse(true_terms(name, index), found):.4g}",
-                        ]
-                        for peer, index, found in by_shapiq(load_game(name), budget, seed)
-                    ]
-                )
 
 
 def best_peers(indices, games):
@@ -215,17 +119,18 @@ def compare(indices, games, seeds):
 def held_out(seeds):
     for index in ("owen_value", "shapley", "faith_shap"):
         by_game = []
-        for path in sorted((HERE / "held_out").glob("*.npz")):
+        for path in HELD_OUT:
             n, is_owen = load_game(path).n, index == "owen_value"
             unions, shares = (in_threes(n), (3, 6)) if is_owen else (None, (8, 24))
             by_game.append(np.mean([measure(path, index, k * n, seeds, unions)[1] for k in shares]))
         print(f"{index}: coverage {np.mean(by_game):.2f}, worst game {min(by_game):.2f}")
 
 
-def totals(games, seeds):
+def totals(names, seeds):
+    games = [game for game in map(load_game, names) if game.n <= MOST_PLAYERS_FOR_TOTALS]
     for estimator in ("auto", "leverage", "permutation"):
         covered, widths = [], []
-        for game in map(load_game, games):
+        for game in games:
             values, half = game.exact().values[:, 0], game.n // 2
             unions = {"first half": in_threes(half), "second half": range(half, game.n)}
             settings = {"unions": unions, "estimator": estimator, "budget": 8 * game.n}
@@ -289,20 +194,18 @@ def triple(limit=25):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument(
-        "part", choices=["owen", "terms", "held-out", "totals", "exact", "triple", "record"]
-    )
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("part", choices=["owen", "terms", "held-out", "totals", "exact", "triple"])
+    parser.add_argument("--seeds", type=int, help="by default 1, and 4 for totals")
     parser.add_argument("--games", nargs="+", default=STORED_GAMES)
     parser.add_argument("--indices", nargs="+", default=list(NAMES))
     given = parser.parse_args()
+    seeds = given.seeds or (4 if given.part == "totals" else 1)
     warnings.simplefilter("ignore")
     {
-        "owen": lambda: compare(["owen_value"], given.games, given.seeds),
-        "terms": lambda: compare(given.indices, given.games, given.seeds),
-        "held-out": lambda: held_out(given.seeds),
-        "totals": lambda: totals(given.games, given.seeds),
+        "owen": lambda: compare(["owen_value"], given.games, seeds),
+        "terms": lambda: compare(given.indices, given.games, seeds),
+        "held-out": lambda: held_out(seeds),
+        "totals": lambda: totals(given.games, seeds),
         "exact": exact,
         "triple": triple,
-        "record": lambda: record(given.games, given.seeds),
     }[given.part]()

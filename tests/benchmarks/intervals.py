@@ -5,11 +5,13 @@ Needs the project's `dev` environment, and takes no timings.
     python tests/benchmarks/intervals.py
 """
 
+import argparse
 import runpy
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from printing import header, row
 
 import apportion
 from apportion_bench import STORED_GAMES, Benchmark, load_game
@@ -27,26 +29,18 @@ OWEN_TESTS = Path(__file__).parents[2] / "plugins/apportion-owen/tests/test_samp
 WORDS = np.array(["red", "green", "blue", "white", "black", "brown"])
 
 
-def table(heading, rows):
-    print()
-    for row in [heading, ["---"] * len(heading), *rows]:
-        print("|", " | ".join(row), "|")
-
-
 def holds(result, truth):
     return np.mean(np.abs(result.values - truth) <= 1.96 * result.std_errors + 1e-12)
 
 
-def sampler_cell(estimator, per_player, problem):
-    shares = []
+def sampler_cell(estimator, per_player, problem, count):
+    shares, seeds = [], range(100, 100 + count)  # the errors were tuned on lower seeds
     for game in map(load_game, STORED_GAMES):
         if "order" not in problem or game.n <= MOST_PLAYERS_FOR_PAIRS:
-            rows = Benchmark(game, **problem).run(
-                [estimator], [per_player * game.n], range(100, 110)
-            )
-            if any(row["status"] == "unsupported" for row in rows):
+            runs = Benchmark(game, **problem).run([estimator], [per_player * game.n], seeds)
+            if any(run["status"] == "unsupported" for run in runs):
                 return ""
-            shares.append(np.mean([row["coverage"] for row in rows]))
+            shares.append(np.mean([run["coverage"] for run in runs]))
     return f"{np.mean(shares):.0%} ({min(shares):.0%})"
 
 
@@ -58,10 +52,16 @@ def rarely_random(rng, _):
     return "something else" if rng.random() < 0.1 else "red green blue"
 
 
-def noise_cell(model, words, budget):
+MODELS = {
+    "is a random choice of words each time": always_random,
+    "is the same, but for 1 call in 10": rarely_random,
+}
+
+
+def noise_cell(model, words, budget, count):
     """Replies ignore the prompt, so every true value is 0."""
     shares = []
-    for seed in range(25):
+    for seed in range(5 * count // 2):
         reply = partial(model, np.random.default_rng(seed))
         backend = apportion.FunctionBackend(reply, answer="red green blue")
         config = {"backend": backend, "explanation": {"budget": budget, "seed": seed}}
@@ -69,35 +69,30 @@ def noise_cell(model, words, budget):
     return f"{np.mean(shares):.0%}"
 
 
-def owen_cell(game, estimator, budget):
+def owen_cell(game, estimator, budget, count):
     truth = game.shapley()
     run = partial(apportion.attribute, game, len(truth), vectorized=True, budget=budget)
-    results = [run(estimator=estimator, seed=seed) for seed in range(10)]
+    results = [run(estimator=estimator, seed=seed) for seed in range(count)]
     error = np.mean([((result.values - truth) ** 2).sum() for result in results]) / (truth @ truth)
     return f"{error:.3f} ({np.mean([holds(result, truth) for result in results]):.0%})"
 
 
 def main():
-    table(
-        ["estimator", *PROBLEMS],
-        ([f"`{e}`", *(sampler_cell(e, *cell) for cell in PROBLEMS.values())] for e in SAMPLERS),
-    )
-    models = {
-        "is a random choice of words each time": always_random,
-        "is the same, but for 1 call in 10": rarely_random,
-    }
-    table(
-        ["the reply", "5 words, every coalition", "12 words, budget 300"],
-        ([name, noise_cell(m, 5, None), noise_cell(m, 12, 300)] for name, m in models.items()),
-    )
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seeds", type=int, default=10)
+    count = parser.parse_args().seeds
+    header("estimator", *PROBLEMS)
+    for name in SAMPLERS:
+        row(f"`{name}`", *(sampler_cell(name, *problem, count) for problem in PROBLEMS.values()))
+
+    header("the reply", "5 words, every coalition", "12 words, budget 300")
+    for name, model in MODELS.items():
+        row(name, noise_cell(model, 5, None, count), noise_cell(model, 12, 300, count))
+
+    header("estimator", "3,200 evaluations", "12,800 evaluations")
     game = runpy.run_path(str(OWEN_TESTS))["NearestNeighbour"]()
-    table(
-        ["estimator", "3,200 evaluations", "12,800 evaluations"],
-        (
-            [f"`{name}`", *(owen_cell(game, name, budget) for budget in (3200, 12_800))]
-            for name in ("owen", "antithetic_owen", "antithetic")
-        ),
-    )
+    for name in "owen", "antithetic_owen", "antithetic":
+        row(f"`{name}`", *(owen_cell(game, name, budget, count) for budget in (3200, 12_800)))
 
 
 if __name__ == "__main__":

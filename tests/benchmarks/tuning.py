@@ -12,11 +12,11 @@ effect that these games can show.
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
-from accuracy import header, measure, row
+from accuracy import HELD_OUT, measure
 from attrs import asdict, evolve
+from printing import header, row
 
 from apportion_bench import STORED_GAMES, load_game
 from apportion_estimators.bayes.tuning import TUNING
@@ -53,9 +53,10 @@ def main():
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--calls", type=float, nargs="+", default=[4, 12], help="for each player")
     parser.add_argument("--max-players", type=int, default=14)
+    if parser.parse_args().ablate:  # One part matters only with fewer calls than players.
+        parser.set_defaults(calls=[0.75, 4, 12], max_players=30)
     options = parser.parse_args()
-    held_out = sorted(Path(__file__).with_name("held_out").glob("*.npz"))
-    games = map(load_game, held_out if options.held_out else STORED_GAMES)
+    games = map(load_game, HELD_OUT if options.held_out else STORED_GAMES)
     games = [game for game in games if game.n <= options.max_players]
 
     shipped = scores(TUNING, games, options)
