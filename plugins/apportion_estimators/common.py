@@ -5,12 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import evolve
 
-from apportion import Aggregator, Estimate, Floats
+from apportion import Aggregator, Estimate, Floats, Ints, Masks, pack
 
 ROUNDING = 1e-10
 """Differences below this share of the largest payoff show nothing about the game."""
 ENOUGH_TO_TRUST = 30
 """A perfect fit counts as evidence once this many samples could have spoilt it."""
+FEWEST_ROWS_FOR_ERRORS = 6
+"""With fewer, a model's errors are NaN."""
+GOLDEN_STEP = (5**0.5 - 1) / 2
+"""Its multiples, modulo 1, lie evenly however many there are."""
+_LEVELS = 2**26
 
 
 def is_symmetric(aggregator: Aggregator, n: int) -> bool:
@@ -26,6 +31,28 @@ def with_pairs(estimate: Estimate, pairs: Floats, errors: Floats) -> Estimate:
     square = np.zeros((2, n, n, outputs))
     square[:, first, second] = square[:, second, first] = pairs, errors
     return evolve(estimate, interactions=square[0], interaction_errors=square[1])
+
+
+def with_complements(masks: Masks) -> Masks:
+    """Each coalition, followed by its complement."""
+    return np.hstack([masks, ~masks]).reshape(-1, masks.shape[1])
+
+
+def first_occurrences(masks: Masks) -> Ints:
+    """The rows that repeat no earlier one, in order."""
+    return np.sort(np.unique(pack(masks), return_index=True)[1])
+
+
+def quantised(gains: Floats) -> tuple[Floats, Floats]:
+    """Each column in whole steps, and the size of its step, signed so that it first moves up.
+
+    A scaled or negated game gives the same bits. Greedy choices would otherwise blow rounding
+    errors up into another design. No column may be all zeros.
+    """
+    spans = np.abs(gains).max(0)
+    steps = np.round(gains / spans * _LEVELS)
+    signs = np.sign(steps[(steps != 0).argmax(0), np.arange(steps.shape[1])])
+    return steps * signs + 0.0, signs * spans / _LEVELS  # adding 0 turns -0 into 0
 
 
 def batches(count: int, width: int, cells: int = 2**24) -> Iterator[slice]:

@@ -1,10 +1,8 @@
 """Keeps the estimators' own algebra on one thread."""
 
-import sys
 from collections.abc import Callable
-from functools import cache, wraps
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 
 def on_one_thread[**P, T](function: Callable[P, T]) -> Callable[P, T]:
@@ -12,16 +10,5 @@ def on_one_thread[**P, T](function: Callable[P, T]) -> Callable[P, T]:
 
     Payoffs are evaluated outside these functions, and keep all their threads.
     """
-
-    @wraps(function)
-    def limited(*arguments: P.args, **keywords: P.kwargs) -> T:
-        with _pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
-            return function(*arguments, **keywords)
-
+    limited: Callable[P, T] = threadpool_limits.wrap(limits=1, user_api="blas")(function)
     return limited
-
-
-@cache
-def _pools(has_scipy: bool) -> ThreadpoolController:
-    """A controller is slow to make, and knows only the libraries that were loaded before it."""
-    return ThreadpoolController()

@@ -1,17 +1,22 @@
 """Which coalitions to evaluate next."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg.blas import dger
 
-from apportion import Floats, Game, Masks, all_coalitions, coalitions_of_size, pack
+from apportion import Floats, Game, Masks, all_coalitions, coalitions_of_size
 
+from ..common import first_occurrences, with_complements
 from .indices import Indices
 from .kernel import JITTER
 from .posterior import Posterior
 from .terms import signs
+from .tuning import Tuning
 
+LARGE_GAME_ROUND = 64
+"""The first rounds grow with the players, up to this many coalitions."""
 _SPARE_ROWS = 16
 
 
@@ -22,10 +27,20 @@ def candidates(game: Game, shares: Floats, count: int, rng: np.random.Generator)
         pool = rng.permutation(all_coalitions(n))
         return pool[~game.knows(pool)]
     half = coalitions_of_size(rng, n, rng.choice(n + 1, 2 * count + game.spent, p=shares))
-    pool = np.stack([half, ~half], axis=1).reshape(-1, n)
-    _, firsts = np.unique(pack(pool), return_index=True)
-    pool = pool[np.sort(firsts)]
-    return np.asarray(pool[~game.knows(pool)][:count])
+    return unknown_pairs(game, half)[:count]
+
+
+def unknown_pairs(game: Game, half: Masks) -> Masks:
+    """These coalitions, each beside its complement, without repeats and those already known."""
+    masks = with_complements(half)
+    masks = masks[first_occurrences(masks)]
+    return np.asarray(masks[~game.knows(masks)])
+
+
+def round_size(game: Game, tuning: Tuning) -> int:
+    """It does not depend on the budget, so a larger one extends a smaller one's sample."""
+    least = min(tuning.least_round * game.n, LARGE_GAME_ROUND)
+    return math.ceil(max(least, tuning.growth * game.spent))
 
 
 def choose(

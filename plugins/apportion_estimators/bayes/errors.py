@@ -18,10 +18,10 @@ import numpy as np
 
 from apportion import Floats
 
+from ..common import FEWEST_ROWS_FOR_ERRORS
 from .posterior import Posterior
 from .tuning import Tuning
 
-_FEWEST_ROWS = 6
 _NORMAL_KURTOSIS = 3
 _NORMAL_MEDIAN_SIZE = 0.6745
 
@@ -40,7 +40,7 @@ def standard_errors(
     any one of them.
     """
     # Payoffs that have never differed show nothing about those to come.
-    shown = (posterior.scale > 0) & (len(posterior.x) >= _FEWEST_ROWS)
+    shown = (posterior.scale > 0) & (len(posterior.x) >= FEWEST_ROWS_FOR_ERRORS)
     unit = np.where(shown, posterior.scale, np.nan)
     within = variances[:, None]
     variance = tuning.posterior_weight * within

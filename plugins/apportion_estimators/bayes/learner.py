@@ -10,13 +10,14 @@ from numpy.random import Generator
 
 from apportion import Aggregator, Estimate, Floats, Game, Masks
 
-from ..common import with_pairs
+from ..common import quantised, with_complements, with_pairs
 from ..sampling.sample import share_out_of_reach, size_leverage
 from ..threads import on_one_thread
 from .chain import Chain
 from .design import candidates, choose
 from .errors import standard_errors, unidentified_errors
 from .indices import Indices
+from .kernel import Kernel
 from .link import saturates, saturation_shift
 from .posterior import Posterior
 from .prior import Prior
@@ -33,6 +34,9 @@ class Learner:
     """The kernel and the design follow the steering series. All outputs share their weights."""
 
     posterior: Posterior
+    """Under the typical kernel."""
+    unidentified: Floats
+    """The share of each player's variance that the rows cannot show."""
 
     def __init__(
         self, game: Game, aggregator: Aggregator, rng: Generator, tuning: Tuning = TUNING
@@ -69,22 +73,19 @@ class Learner:
         lacking = lacking[~game.knows(lacking)]
         if len(lacking) < count:
             picks = self.propose(math.ceil((count - len(lacking)) / 2))
-            lacking = np.vstack([lacking, np.hstack([picks, ~picks]).reshape(-1, game.n)])
+            lacking = np.vstack([lacking, with_complements(picks)])
         return lacking[: min(count, game.remaining)]
 
     @on_one_thread
     def learn(self, masks: Masks, payoffs: Floats, *, final: bool = False) -> None:
         """`masks` begin with those of the last call."""
-        x, y, values = (
-            signs(masks),
-            _standardised(self._game.steering_series(payoffs)),
-            self._indices[0],
-        )
+        x, y = signs(masks), standardised_series(self._game, payoffs)
+        values = self._indices[0]
         if not self._effects.any():
             centred = x - x.mean(0)
             self._effects = np.linalg.solve(centred @ centred.T + np.eye(len(x)), y) @ centred
-        self._y, self._unidentified = y, _unidentified(x, self._tuning.signal_to_noise)
-        self._prior = Prior(self._effects, self._unidentified, self._tuning)
+        self._y, self.unidentified = y, _unidentified(x, self._tuning.signal_to_noise)
+        self._prior = Prior(self._effects, self.unidentified, self._tuning)
         steps = self._tuning.final_steps if final else self._tuning.steps
         self._path = self._walk(self._chain, x, y, steps, self._rng)
         self.posterior = Posterior(self._prior.kernel(self._path.mean(0)), x, payoffs)
@@ -103,7 +104,7 @@ class Learner:
         A low ratio shows that a few players stand out, and that it has found them.
         """
         x, n, seen = signs(masks), self._game.n, len(self._y)
-        y = _standardised(self._game.steering_series(payoffs))[:, None]
+        y = standardised_series(self._game, payoffs)[:, None]
         flat = Prior(np.zeros(n), np.zeros(n), self._tuning)
         learned, alike = (
             ((Posterior(kernel, x[:seen], y[:seen]).predict(x[seen:]) - y[seen:]) ** 2).sum()
@@ -114,15 +115,9 @@ class Learner:
     @on_one_thread
     def estimate(self, *, thorough: bool) -> Estimate:
         """From the typical kernel and, if `thorough`, from sampled ones and log-odds too."""
-        typical, rows = self.posterior, len(self._y)
-        affordable = _ENSEMBLE_CELLS // (rows * (rows + len(self._indices[-1])))
-        picks = np.linspace(
-            0, len(self._path) - 1, min(self._tuning.kernels, affordable) * thorough
-        )
-        others = [
-            Posterior(self._prior.kernel(latents).plus(self._rules), typical.x, typical.payoffs)
-            for latents in self._path[np.unique(picks.astype(int))]
-        ]
+        typical = self.posterior
+        kernels = self.sampled_kernels(len(self._indices[-1])) if thorough else []
+        others = [Posterior(each.plus(self._rules), typical.x, typical.payoffs) for each in kernels]
 
         def moments(indices: Indices) -> tuple[Floats, Floats]:
             means, variances = typical.moments(indices, typical.kernel.index_variance(indices))
@@ -133,7 +128,7 @@ class Learner:
 
         values, errors = moments(self._indices[0])
         beyond = share_out_of_reach(sizes_of(typical.x), self.shares)
-        hidden = unidentified_errors(values, self._unidentified, beyond, self._tuning)
+        hidden = unidentified_errors(values, self.unidentified, beyond, self._tuning)
         errors = np.hypot(errors, hidden)
         if thorough and values.shape[1] == 1 and saturates(self._y, self._game.n, self._tuning):
             values += self._saturation_shift()
@@ -141,6 +136,13 @@ class Learner:
         if self._game.order == 1:
             return estimate
         return with_pairs(estimate, *moments(self._indices[1]))
+
+    def sampled_kernels(self, indices: int) -> list[Kernel]:
+        """A few along the chain's last walk, and fewer where rows and `indices` are many."""
+        rows = len(self._y)
+        count = min(self._tuning.kernels, _ENSEMBLE_CELLS // (rows * (rows + indices)))
+        picks = np.unique(np.linspace(0, len(self._path) - 1, count).astype(int))
+        return [self._prior.kernel(latents) for latents in self._path[picks]]
 
     def _walk(self, chain: Chain, x: Floats, y: Floats, steps: int, rng: Generator) -> Floats:
         if len(x) <= 2 or not y.any():
@@ -155,9 +157,8 @@ class Learner:
         def refit(odds: Floats) -> Posterior:
             # On copies, so that asking for an estimate changes no later round.
             chain, rng = copy(self._chain), np.random.default_rng(len(y))
-            path = self._walk(
-                chain, typical.x, _standardised(odds[:, 0]), self._tuning.final_steps, rng
-            )
+            series = standardised_series(self._game, odds)
+            path = self._walk(chain, typical.x, series, self._tuning.final_steps, rng)
             return Posterior(self._prior.kernel(path.mean(0)), typical.x, odds)
 
         plain = Posterior(typical.kernel, typical.x, y[:, None])
@@ -174,14 +175,10 @@ def _unidentified(x: Floats, signal_to_noise: float) -> Floats:
     return np.asarray(1 - (rows * np.linalg.solve(rows @ rows.T + np.eye(m), rows)).sum(0))
 
 
-def _standardised(series: Floats) -> Floats:
-    """Standardised so that a shifted, scaled or negated game gives the same bits.
-
-    Sampling and greedy choices would otherwise blow rounding errors up into another design.
-    """
-    y = series - series[0]
-    if not y.any():
-        return np.zeros(len(y))
-    y = np.round(y / np.abs(y).max() * 2**26)
-    y = y * np.sign(y[np.flatnonzero(y)[0]]) + 0.0
-    return np.asarray((y - y.mean()) / y.std())
+def standardised_series(game: Game, payoffs: Floats) -> Floats:
+    """The steering series with mean 0 and spread 1, or all zeros if it is constant."""
+    series = game.steering_series(payoffs)
+    if not (gains := series - series[0]).any():
+        return np.zeros(len(series))
+    steps = quantised(gains[:, None])[0][:, 0]
+    return np.asarray((steps - steps.mean()) / steps.std())

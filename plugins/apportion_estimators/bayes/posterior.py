@@ -63,7 +63,7 @@ class Posterior:
 
     def predict(self, z: Floats) -> Floats:
         parts = batches(len(z), len(self.x), _CELLS_AT_ONCE)
-        means = [self.kernel.covariance(z[part], self.x) @ self._weights for part in parts]
+        means = [self.kernel.covariance(z[part], self.x) @ self.weights for part in parts]
         return np.asarray(np.concatenate(means) + self._centre)
 
     def forecast(self, z: Floats) -> tuple[Floats, Floats]:
@@ -75,10 +75,11 @@ class Posterior:
     def left_out(self) -> tuple[Floats, Floats]:
         """The forecast of each row from the others."""
         variances = 1 / (self.whiten(np.eye(len(self.x))) ** 2).sum(0)
-        return self.payoffs - self._weights * variances[:, None], variances
+        return self.payoffs - self.weights * variances[:, None], variances
 
     @cached_property
-    def _weights(self) -> Floats:
+    def weights(self) -> Floats:
+        """Of each row's covariance in a prediction."""
         return self.whiten(self.innovations, "T")
 
     def _explain(self, indices: Indices) -> Floats:

@@ -6,12 +6,15 @@ prefixes reads the prompt once for all of it.
 """
 
 import heapq
+import math
 
 import numpy as np
 from numpy.random import Generator
 
 from apportion import Floats, Ints, Masks
 
+from ..common import with_complements
+from ..threads import on_one_thread
 from .kernels import USUAL_VARIANCES, covariances
 from .quadrature import Quadrature
 
@@ -21,6 +24,7 @@ _ENDS_WEIGHT = 3
 _CROWDED_CASE = 0.3
 
 
+@on_one_thread
 def informative_coalitions(rule: Quadrature, pairs: int) -> Masks:
     """The two ends, then the pairs that most cut the values' variance, each after the other."""
     masks, half = rule.masks, len(rule.masks) // 2
@@ -39,12 +43,12 @@ def informative_coalitions(rule: Quadrature, pairs: int) -> Masks:
         row[:] = (among[best] - explained[:, best] @ explained) / spread
         with_values -= np.outer(with_values[:, best] / spread, row)
         variances -= row**2
-    return np.stack([masks[chosen], ~masks[chosen]], 1).reshape(2 * len(chosen), -1)
+    return with_complements(masks[chosen])
 
 
 def dealt(order: Ints, blocks: int, rng: Generator) -> Ints:
     """A block for each case. Neighbours in `order` part, so that each block has all kinds."""
-    hands = rng.permuted(np.tile(np.arange(blocks), (-(-len(order) // blocks), 1)), axis=1)
+    hands = rng.permuted(np.tile(np.arange(blocks), (math.ceil(len(order) / blocks), 1)), axis=1)
     return np.asarray(hands.ravel()[np.argsort(order)])
 
 

@@ -31,7 +31,7 @@ def is_pass_or_fail(payoffs: Floats) -> bool:
     return len(np.unique(payoffs)) == 2
 
 
-class Model:
+class FactorModel:
     """The calls of each case are one row of (cases, calls) arrays, padded where it has fewer."""
 
     def __init__(
@@ -88,9 +88,7 @@ class Model:
     def learn_strengths(self) -> None:
         """From the linear effects of the latest draw, on all cases."""
         shared = np.einsum("rij,rj->ri", self.precisions, self.shared) * self.variances[:, [LINEAR]]
-        own = self.own_variances[LINEAR] * self.own_weights(
-            np.zeros(self._y.shape[:1] + self.shared.shape[1:])
-        )
+        own = self.own_variances[LINEAR] * self._by_coalition(self._solve(self._residuals()))
         effects = (self.loadings @ shared + own) @ (self.masks - 0.5) * self.strengths
         squares = (effects**2).mean(0)
         self.strengths = (squares / (squares.mean() or 1) + _LEAST_STRENGTH) / (1 + _LEAST_STRENGTH)
@@ -175,22 +173,22 @@ class Model:
         for at, precision in enumerate(self.precisions):
             covariance = np.tril(half[at, :, at]) + np.tril(half[at, :, at], -1).T
             weights = precision @ mean[at]
-            seen, expected = (
-                np.outer(weights, weights),
-                precision - precision @ covariance @ precision,
-            )
-            self.variances[at] = self._next(
+            seen = np.outer(weights, weights)
+            expected = precision - precision @ covariance @ precision
+            self.variances[at] = self._next_variances(
                 self.variances[at], self._usual[at], prior, seen, expected
             )
         weights = self._solve(self._residuals())
         seen = self._by_pair(weights[:, :, None] * weights[:, None], 1 / self.scales)
         expected = self._by_pair(self._own_precisions, np.ones(len(weights)))
-        self.own_variances = self._next(
+        self.own_variances = self._next_variances(
             self.own_variances, self._usual_own, _OWN_PRIOR, seen, expected
         )
         self._set_precisions()
 
-    def _next(self, now: Floats, usual: Floats, prior: float, seen: Floats, due: Floats) -> Floats:
+    def _next_variances(
+        self, now: Floats, usual: Floats, prior: float, seen: Floats, due: Floats
+    ) -> Floats:
         squares = now**2 * np.tensordot(self._kernels, seen, 2).clip(0) + prior * usual
         freedom = now * np.tensordot(self._kernels, due, 2).clip(0) + prior
         step = self._rng.chisquare(freedom + _LEAST_FREEDOM) / (freedom + _LEAST_FREEDOM)

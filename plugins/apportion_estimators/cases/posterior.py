@@ -8,7 +8,7 @@ from numpy.random import Generator
 from apportion import CaseEstimate, Floats, Ints, RunningMean, student_factor
 
 from .kernels import covariances
-from .model import Model
+from .model import FactorModel
 from .quadrature import Quadrature
 
 _WARM_UP_STEPS, _STEPS_PER_STRENGTHS = 16, 4
@@ -20,14 +20,14 @@ _LEAST_CALLS_SHOWN = 6
 _JITTER = 1e-9
 
 
-def warm_up(model: Model) -> None:
+def warm_up(model: FactorModel) -> None:
     for step in range(1, _WARM_UP_STEPS * (1 + model.is_binary) + 1):
         model.step(tune=True)
         if step % _STEPS_PER_STRENGTHS == 0:
             model.learn_strengths()
 
 
-def chances_of_passing(model: Model, rng: Generator) -> Floats:
+def chances_of_passing(model: FactorModel, rng: Generator) -> Floats:
     """For each case and each of the model's coalitions."""
     kernels = np.array([*covariances(model.masks, model.masks, model.strengths)])
     passes = [drawn > 0 for drawn in _draws(model, kernels, rng, spells=2)]
@@ -35,7 +35,7 @@ def chances_of_passing(model: Model, rng: Generator) -> Floats:
 
 
 def estimate(
-    model: Model, rule: Quadrature, numbers: Ints, calls: Ints, rng: Generator
+    model: FactorModel, rule: Quadrature, numbers: Ints, calls: Ints, rng: Generator
 ) -> CaseEstimate:
     """The model's cases are `numbers`, a random sample of all. `calls` has a count for each."""
     size, used, count = len(model.masks), len(numbers), len(calls)
@@ -60,7 +60,7 @@ def estimate(
     return CaseEstimate(mean[:-2], own, new, mean[-2:] + model.offset, shown[0].T, shown[1].T)
 
 
-def _joint_kernels(model: Model, rule: Quadrature) -> Floats:
+def _joint_kernels(model: FactorModel, rule: Quadrature) -> Floats:
     """Among the model's coalitions and then the outputs.
 
     Values are linear in a payoff, and so can be the outputs themselves. They are not linear in
@@ -77,7 +77,7 @@ def _joint_kernels(model: Model, rule: Quadrature) -> Floats:
     return np.array([projected(projected(kernel).T) for kernel in kernels])
 
 
-def _draws(model: Model, kernels: Floats, rng: Generator, spells: int) -> Iterator[Floats]:
+def _draws(model: FactorModel, kernels: Floats, rng: Generator, spells: int) -> Iterator[Floats]:
     """Each case's game at the kernels' points, the first of which are the model's coalitions.
 
     A draw from the prior, moved to fit what is known, is one from the posterior (Matheron's rule).

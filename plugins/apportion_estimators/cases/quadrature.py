@@ -12,8 +12,9 @@ from apportion import (
     all_coalitions,
     coalitions_of_size,
     log_binomials,
-    pack,
 )
+
+from ..common import first_occurrences
 
 
 class Quadrature(NamedTuple):
@@ -32,7 +33,7 @@ def quadrature(aggregator: Aggregator, n: int, size: int, rng: Generator) -> Qua
         drawn = np.vstack([np.zeros((1, n), bool), coalitions_of_size(rng, n, sizes)])
         drawn = np.vstack([drawn, np.eye(n, dtype=bool)])
         drawn ^= drawn[:, :1].copy()
-        half = drawn[np.sort(np.unique(pack(drawn), return_index=True)[1])]
+        half = drawn[first_occurrences(drawn)]
     masks = np.vstack([half, ~half])
     sizes = masks.sum(1)
     # Each coalition stands for an equal share of those of its size.

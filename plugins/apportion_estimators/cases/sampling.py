@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from apportion import Aggregator, CaseEstimate, CaseGame, Ints, Masks, pack
+from apportion import Aggregator, CaseEstimate, CaseGame, Ints, pack
 
+from ..threads import on_one_thread
 from . import design, posterior
-from .model import Model, is_pass_or_fail
+from .model import FactorModel, is_pass_or_fail
 from .quadrature import quadrature
 
 _LEAST_CALLS_PER_CASE = 6
@@ -61,15 +62,17 @@ class Sampling:
                 yield
 
     def _round(self, number: int, cases: Ints) -> None:
-        known = np.nan_to_num(self._payoffs[cases])
-        gains = (known[:, 1::2] - known[:, ::2])[:, 0] + 1e-9 * self._rng.random(len(cases))
+        known = np.nan_to_num(self._payoffs[cases, :2])
+        # Cases are told apart by their gain from the empty to the grand coalition.
+        gains = known[:, 1] - known[:, 0] + 1e-9 * self._rng.random(len(cases))
         blocks = design.dealt(np.argsort(gains), self._blocks, self._rng)
         pairs = (1 + (number - 1) * self._blocks + blocks) * (number > 0)
         self._call(cases.repeat(2), (2 * pairs[:, None] + np.arange(2)).ravel())
 
+    @on_one_thread
     def _doubtful(self, count: int) -> tuple[Ints, Ints]:
         cases, coalitions = np.nonzero(known := ~np.isnan(self._payoffs))
-        model = Model(self._masks, coalitions, cases, self._payoffs[known], self._rng)
+        model = FactorModel(self._masks, coalitions, cases, self._payoffs[known], self._rng)
         posterior.warm_up(model)
         chances = posterior.chances_of_passing(model, self._rng)
         return design.most_doubtful(chances, known, count, self._rng)
@@ -83,6 +86,7 @@ class Sampling:
         self._payoffs[cases, coalitions] = self._game(self._masks[coalitions], self._cases[cases])
 
 
+@on_one_thread
 def fit(game: CaseGame, aggregator: Aggregator, rng: Generator) -> CaseEstimate:
     masks, cases, payoffs = game.seen()
     _, firsts, coalitions = np.unique(pack(masks), return_index=True, return_inverse=True)
@@ -93,8 +97,7 @@ def fit(game: CaseGame, aggregator: Aggregator, rng: Generator) -> CaseEstimate:
         return CaseEstimate(
             np.zeros(game.n), unknown, unknown, np.full(2, levels.mean()), each, each
         )
-    distinct: Masks = masks[firsts]
-    model = Model(distinct, coalitions, positions, payoffs, rng)
+    model = FactorModel(masks[firsts], coalitions, positions, payoffs, rng)
     posterior.warm_up(model)
     size = _RULE_SIZE_OF_PASSES if model.is_binary else _RULE_SIZE
     rule = quadrature(aggregator, game.n, size, rng)

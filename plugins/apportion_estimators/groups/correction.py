@@ -7,11 +7,11 @@ from apportion import Floats, Masks
 from ..bayes.terms import signs
 from ..common import batches
 from .goal import Reading
-from .model import Model
+from .model import GoalModel
 
 
 def corrected(
-    readings: list[Reading], model: Model, masks: Masks, payoffs: Floats, chances: Floats | None
+    readings: list[Reading], model: GoalModel, masks: Masks, payoffs: Floats, chances: Floats | None
 ) -> list[Reading]:
     """Each residual counts with its own weight.
 
@@ -19,7 +19,7 @@ def corrected(
     not (Horvitz and Thompson, 1952), as far as that is surer than the model.
     """
     x = signs(masks)
-    residuals = payoffs - model.whole.predict(x)
+    residuals = payoffs - model.posterior.predict(x)
     odds = np.zeros((len(x), 1)) if chances is None else (1 / chances - 1)[:, None]
     results = []
     for block, means, errors, gains in readings:

@@ -7,22 +7,25 @@ import numpy as np
 from attrs import evolve
 from numpy.random import Generator
 
-from apportion import Estimate, Game, Hierarchy, InteractionIndex, Masks, pack
+from apportion import Estimate, Game, Hierarchy, InteractionIndex, Ints, Masks
 
+from ..bayes.design import LARGE_GAME_ROUND, round_size, unknown_pairs
+from ..common import first_occurrences
 from .correction import corrected
 from .goal import Goal, Reading
-from .model import Model
+from .model import GoalModel
 from .owen import OwenGoal
 from .terms import TermsGoal
 
 _MOST_ROWS, _MOST_CELLS = 4096, 2**22
-_LEAST_ROUND = 64  # of a large game
 _STAGES = (0.5, 0.75, 1.0)
 _PASSES_TO_SETTLE = 2  # the second fits the smooth terms beside the rules that the first found
-_MOST_DRAWS = 50
+_MOST_DRAWS = 50  # for each distinct coalition, before the rest count as out of reach
 
 
-class Run:
+class GoalEstimator:
+    """Samples Owen values, or the terms of an interaction index."""
+
     def __init__(self, game: Game, aggregator: object, rng: Generator) -> None:
         self._game, self._rng = game, rng
         self._goal: Goal
@@ -30,7 +33,7 @@ class Run:
             self._goal = TermsGoal(aggregator, game.n, game.order)
         else:
             self._goal = OwenGoal(Hierarchy.of(game.unions, game.n))
-        self._model = Model(game, self._goal, rng.spawn(1)[0])
+        self._model = GoalModel(game, self._goal, rng.spawn(1)[0])
         self._capacity = max(min(_MOST_ROWS, _MOST_CELLS // game.n), 16)
 
     def sample(self) -> Iterator[Estimate]:
@@ -38,10 +41,9 @@ class Run:
         game, model, goal = self._game, self._model, self._goal
         last = min(game.budget, game.exact_calls, self._capacity)
         game.ends()
-        game(self._unknown(min(game.n // 2 + 2, _LEAST_ROUND))[: last - game.spent])
+        game(self._unknown(min(game.n // 2 + 2, LARGE_GAME_ROUND))[: last - game.spent])
         while game.spent < last:
-            least = min(goal.tuning.least_round * game.n, _LEAST_ROUND)
-            count = math.ceil(max(least, goal.tuning.growth * game.spent))
+            count = round_size(game, goal.tuning)
             chosen, spent = round(goal.chosen_share * count), game.spent
             if chosen or game.watched:
                 model.update(*game.seen())
@@ -74,7 +76,7 @@ class Run:
             readings = corrected(readings, self._model, masks[rest], payoffs[rest], None)
         return self._estimate(readings)
 
-    def _learn_in_stages(self, rows: np.ndarray) -> None:
+    def _learn_in_stages(self, rows: Ints) -> None:
         """The later ones show how far the estimates still move."""
         passes = _PASSES_TO_SETTLE
         for count in sorted({max(2, math.ceil(share * len(rows))) for share in _STAGES}):
@@ -87,15 +89,14 @@ class Run:
             wanted = min(game.spent + count, game.exact_calls)
             while game.spent < wanted and draws < _MOST_DRAWS * game.spent:
                 masks = self._goal.draw(_MOST_ROWS, self._rng)
-                fresh = _firsts(masks)
+                fresh = first_occurrences(masks)
                 fresh = fresh[~game.knows(masks[fresh])][: wanted - game.spent]
                 game(masks[fresh])
                 draws += len(masks) if game.spent < wanted else fresh[-1] + 1
             masks, payoffs = game.seen(slice(learned, None))
             if len(masks):
-                chances = -np.expm1(-draws * np.exp(self._goal.log_chances(masks))).clip(
-                    max=-1e-150
-                )
+                expected = draws * np.exp(self._goal.log_chances(masks))
+                chances = (-np.expm1(-expected)).clip(1e-150)  # of being drawn at least once
                 yield self._estimate(corrected(readings, self._model, masks, payoffs, chances))
             if game.spent < wanted or game.spent == game.exact_calls:
                 return
@@ -104,15 +105,9 @@ class Run:
         """Up to so many new coalitions, each beside its complement."""
         game = self._game
         half = self._goal.draw(2 * (count + min(game.spent, 2 * _MOST_ROWS)), self._rng)
-        masks = np.hstack([half, ~half]).reshape(-1, game.n)
-        masks = masks[_firsts(masks)]
-        return np.asarray(masks[~game.knows(masks)][:count])
+        return unknown_pairs(game, half)[:count]
 
     def _estimate(self, readings: list[Reading]) -> Estimate:
         empty, grand = self._game.ends()
         copies = [each._replace(errors=each.errors.copy()) for each in readings]
         return evolve(self._goal.estimate(copies, grand - empty), method="bayes")
-
-
-def _firsts(masks: Masks) -> np.ndarray:
-    return np.sort(np.unique(pack(masks), return_index=True)[1])

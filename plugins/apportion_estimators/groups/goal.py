@@ -18,6 +18,7 @@ class Reading(NamedTuple):
     means: Floats
     errors: Floats
     noise_gains: Floats
+    """The errors that noise of variance 1 in each payoff would add."""
 
 
 class Goal(Protocol):

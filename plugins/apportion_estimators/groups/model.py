@@ -12,7 +12,7 @@ from apportion import Floats, Game, Masks
 from ..bayes.design import choose
 from ..bayes.errors import standard_errors, unidentified_errors
 from ..bayes.kernel import Kernel
-from ..bayes.learner import Learner, _standardised
+from ..bayes.learner import Learner, standardised_series
 from ..bayes.posterior import Posterior
 from ..bayes.rules import Rules, holding
 from ..bayes.search import find_rules
@@ -22,8 +22,7 @@ from ..sampling.bounds import PLAYERS_IN_A_RARE_EFFECT
 from ..threads import on_one_thread
 from .goal import Goal, Reading
 
-_ENSEMBLE_CELLS = 2**23
-_ROUNDS_KEPT = 2
+_ROUNDS_KEPT = 3
 _FOLLOWED = 256
 
 
@@ -35,47 +34,40 @@ class _EverySizeAlike:
         return np.full(n, 1 / n)
 
 
-class Model(Learner):
+class GoalModel:
     """The smooth terms are fitted to what the rules of the round before leave over."""
 
-    whole: Posterior
+    posterior: Posterior
+    """Of the game itself, under the smooth terms and the rules."""
 
     def __init__(self, game: Game, goal: Goal, rng: Generator) -> None:
-        super().__init__(Game(game, game.n, game.budget), _EverySizeAlike(), rng, goal.tuning)
-        self._real, self._goal = game, goal
-        self._found: list[Rules] = []
-        self._earlier: deque[Posterior] = deque(maxlen=_ROUNDS_KEPT + 1)
+        self._game, self._goal, self._rng = game, goal, rng
+        of_order_one = Game(game, game.n, game.budget)
+        self._smooth = Learner(of_order_one, _EverySizeAlike(), rng, goal.tuning)
+        self._rules: Rules | None = None
+        self._earlier: deque[Posterior] = deque(maxlen=_ROUNDS_KEPT)
 
     @on_one_thread
     def update(self, masks: Masks, payoffs: Floats, passes: int = 1) -> None:
-        x, y = signs(masks), _standardised(self._real.steering_series(payoffs))
+        x, y = signs(masks), standardised_series(self._game, payoffs)
         for _ in range(passes):
-            explained = np.zeros(len(y))
-            if self._found:
-                fit = Posterior(self.whole.kernel, x, y[:, None])
-                [rules] = self._found
-                met = holding(x, rules.literals)
-                explained = met @ (rules.variances * (fit.whiten(fit.innovations, "T").T @ met)[0])
-            self.learn(masks, (y - explained)[:, None])
-            rules = find_rules(self.posterior, y, self._tuning)
-            self._found = [rules] if len(rules.variances) else []
-            self.whole = Posterior(self._complete(self.posterior.kernel), x, payoffs)
-        self._earlier.append(self.whole)
+            self._smooth.learn(masks, (y - self._part_of_rules(x, y))[:, None])
+            rules = find_rules(self._smooth.posterior, y, self._goal.tuning)
+            self._rules = rules if len(rules.variances) else None
+            self.posterior = Posterior(self._complete(self._smooth.posterior.kernel), x, payoffs)
+        self._earlier.append(self.posterior)
 
     @on_one_thread
     def best_of(self, pool: Masks, count: int) -> Masks:
-        targets = self._goal.targets(self.whole.kernel, self._rng)
-        return choose(self.whole, targets, pool, count, self._real.remaining)
+        targets = self._goal.targets(self.posterior.kernel, self._rng)
+        return choose(self.posterior, targets, pool, count, self._game.remaining)
 
     @on_one_thread
     def read(self) -> list[Reading]:
-        whole, blocks = self.whole, self._goal.blocks(self.whole.kernel)
-        rows = len(whole.x)
-        affordable = _ENSEMBLE_CELLS // (rows * (rows + sum(map(len, blocks))))
-        picks = np.linspace(0, len(self._path) - 1, min(self._tuning.kernels, affordable))
+        typical, blocks = self.posterior, self._goal.blocks(self.posterior.kernel)
         others = [
-            Posterior(self._complete(self._prior.kernel(latents)), whole.x, whole.payoffs)
-            for latents in self._path[np.unique(picks.astype(int))]
+            Posterior(self._complete(kernel), typical.x, typical.payoffs)
+            for kernel in self._smooth.sampled_kernels(sum(map(len, blocks)))
         ]
         return [self._reading(block, others) for block in blocks]
 
@@ -85,25 +77,34 @@ class Model(Learner):
         return self._goal.kernel(noise).index_variance(block)
 
     def _complete(self, smooth: Kernel) -> Kernel:
-        return self._goal.kernel(smooth.plus(self._found))
+        return self._goal.kernel(smooth.plus([self._rules] if self._rules else []))
+
+    def _part_of_rules(self, x: Floats, y: Floats) -> Floats:
+        """How much of each payoff the latest kernel puts down to its rules."""
+        if self._rules is None:
+            return np.zeros(len(y))
+        weights = Posterior(self.posterior.kernel, x, y[:, None]).weights
+        met = holding(x, self._rules.literals)
+        return np.asarray(met @ (self._rules.variances * (weights.T @ met)[0]))
 
     def _reading(self, block: Any, others: list[Posterior]) -> Reading:
-        whole, n = self.whole, self._game.n
-        means, variances = whole.moments(block, whole.kernel.index_variance(block))
+        typical, n = self.posterior, self._game.n
+        means, variances = typical.moments(block, typical.kernel.index_variance(block))
         samples = np.array([means, *(other.means(block) for other in others)])
         followed = block[:: len(block) // _FOLLOWED + 1]
         by_round = [earlier.means(followed) for earlier in self._earlier]
-        errors = standard_errors(whole, variances, samples, by_round, self._tuning)
+        errors = standard_errors(typical, variances, samples, by_round, self._goal.tuning)
         squares = sum(
-            (block.payoff_weights(whole.x[rows]) ** 2).sum(0)
-            for rows in batches(len(whole.x), len(block) * block.order)
+            (block.payoff_weights(typical.x[rows]) ** 2).sum(0)
+            for rows in batches(len(typical.x), len(block) * block.order)
         )
         unseen = (1 - squares / self.unit_variances(block)).clip(1e-12, 1)[:, None]
         if block.order == 1:
-            hidden = unidentified_errors(means[:n], self._unidentified, 0, self._tuning)
+            hidden = unidentified_errors(means[:n], self._smooth.unidentified, 0, self._goal.tuning)
             errors[:n] = np.hypot(errors[:n], hidden * unseen[:n] ** 0.5)
         # As in `with_bounded_errors`: an effect may hide in 1 / m of the coalitions that are left.
         involved = min(PLAYERS_IN_A_RARE_EFFECT / n, 1) ** block.order
-        errors = errors.clip(self._real.payoff_range() * unseen * involved / len(whole.x))
+        errors = errors.clip(self._game.payoff_range() * unseen * involved / len(typical.x))
         # The model takes noise for part of the game, and so for known wherever it has looked.
-        return Reading(block, samples.mean(0), errors, np.sqrt(squares)[:, None] + 0 * means)
+        noise_gains = np.broadcast_to(np.sqrt(squares)[:, None], means.shape)
+        return Reading(block, samples.mean(0), errors, noise_gains)

@@ -25,7 +25,8 @@ from ..bayes.tuning import TUNING
 from ..common import batches
 from .goal import Reading, adding_up
 
-Numbers = NDArray[Any]
+type Numbers = NDArray[Any]
+"""Real or complex."""
 _CELLS_AT_ONCE = 2**17
 _NEARLY_ZERO = 1e-150  # so that a factor can be divided out again
 
@@ -41,6 +42,7 @@ class Nodes:
         return self.tree.root
 
     def __getitem__(self, chosen: slice) -> Nodes:
+        """They are computed together, so a part would save nothing."""
         return self
 
     def values(self, absent: Numbers, present: Numbers) -> Numbers:

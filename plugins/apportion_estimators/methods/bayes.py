@@ -11,6 +11,7 @@ from numpy.random import Generator
 from apportion import Aggregator, Estimate, Game, Ints, Masks, Problem
 
 from ..bayes.correction import Correction
+from ..bayes.design import LARGE_GAME_ROUND, round_size
 from ..bayes.indices import Indices
 from ..bayes.learner import Learner
 from ..bayes.tuning import TUNING, Tuning
@@ -22,7 +23,6 @@ from .base import Fitter, planned
 
 MAX_ROWS = 4096
 _MAX_CELLS = 2**21
-_LEAST_ROUND = 64  # of a large game
 _FIT_STAGES = (0.45, 0.65, 0.85, 1.0)
 _MAX_TRIAL_ROWS = 640
 _MAX_PLAYERS_FOR_LAST_TRY = 256
@@ -43,20 +43,20 @@ class Bayes(Fitter):
         return planned(problem)
 
     def sample(self, game: Game, aggregator: Aggregator, rng: Generator) -> Iterator[Estimate]:
-        if self._is_wide(game):
+        if self._has_many_players(game):
             yield from self._beside_regression(game, aggregator, rng)
             return
         learner = Learner(game, aggregator, rng, self.tuning)
         # A few pairs of spread sizes come first: the prior alone would look at one end of the game.
         pairs = math.ceil(game.n * self.tuning.opening_pairs)
-        opening = min(pairs, _capacity(game.n) // 4, _LEAST_ROUND, game.remaining // 2)
+        opening = min(pairs, _capacity(game.n) // 4, LARGE_GAME_ROUND, game.remaining // 2)
         if game.spent <= 2:  # else `auto` has made an opening of its own
             SpreadLayers(game, rng, learner.shares, paired=True).draw(opening)
         yield from self._chosen_rounds(game, aggregator, rng, learner)
 
     def solve(self, game: Game, aggregator: Aggregator, rng: Generator) -> Estimate:
         estimate = self._from_given_rows(game, aggregator, rng)
-        if not self._is_wide(game):
+        if not self._has_many_players(game):
             return estimate
         return _or_regression(estimate, game, aggregator, self.tuning.error_ratio_to_win)
 
@@ -64,7 +64,7 @@ class Bayes(Fitter):
         self, game: Game, aggregator: Aggregator, rng: Generator, learner: Learner
     ) -> Iterator[Estimate]:
         capacity = _capacity(game.n)
-        pairs_up = self._is_wide(game) and is_symmetric(aggregator, game.n)
+        pairs_up = self._has_many_players(game) and is_symmetric(aggregator, game.n)
         game.ends()
         while not game.is_full:
             final = game.spent >= min(game.budget, capacity)
@@ -73,7 +73,7 @@ class Bayes(Fitter):
                 yield learner.estimate(thorough=True)
             if final:
                 break
-            count = min(self._round_size(game), capacity - game.spent)
+            count = min(round_size(game, self.tuning), capacity - game.spent)
             if count > 0 and game.remaining > 0:  # a stopping rule's check also spends calls
                 paired = pairs_up and game.spent >= game.n
                 game(learner.propose_pairs(count) if paired else learner.propose(count))
@@ -91,10 +91,10 @@ class Bayes(Fitter):
         learner = Learner(game, aggregator, own, self.tuning)
         layers = leverage_layers(game, aggregator, rng)
         trial, ratio = min(2 * game.n, _MAX_TRIAL_ROWS), 1.0
-        layers.draw(min(_LEAST_ROUND, game.remaining) // cost)
+        layers.draw(min(LARGE_GAME_ROUND, game.remaining) // cost)
         while game.spent < trial and game.remaining >= cost:
             learner.learn(*game.seen())
-            layers.draw(min(self._round_size(game), game.remaining) // cost)
+            layers.draw(min(round_size(game, self.tuning), game.remaining) // cost)
             earlier, ratio = ratio, learner.miss_ratio(*game.seen())
             if (earlier * ratio) ** 0.5 < self.tuning.miss_ratio_to_win:  # one round may be luck
                 for estimate in self._chosen_rounds(game, aggregator, own, learner):
@@ -116,12 +116,7 @@ class Bayes(Fitter):
             return learner.estimate(thorough=True)
         return Correction(game, aggregator, rng, learner).fit()
 
-    def _round_size(self, game: Game) -> int:
-        """It does not depend on the budget, so a larger one extends a smaller one's sample."""
-        least = min(self.tuning.least_round * game.n, _LEAST_ROUND)
-        return math.ceil(max(least, self.tuning.growth * game.spent))
-
-    def _is_wide(self, game: Game) -> bool:
+    def _has_many_players(self, game: Game) -> bool:
         return game.n > self.tuning.many_players and game.order == 1
 
 

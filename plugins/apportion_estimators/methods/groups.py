@@ -31,18 +31,18 @@ class Groups:
         # A stopping rule may end a run long before it is exact.
         if _can_sample(aggregator) and (not is_affordable or (game.watched and game.n > 3)):
             # Importing scipy takes longer than most of the runs that do not need it.
-            from ..groups.estimator import Run
+            from ..groups.estimator import GoalEstimator
 
-            yield from Run(game, aggregator, rng).sample()
+            yield from GoalEstimator(game, aggregator, rng).sample()
         if is_affordable:
             yield game.exact(aggregator)
 
     def fit(self, game: Game, aggregator: Aggregator, rng: Generator) -> Estimate:
         if not _can_sample(aggregator):
             raise ConfigError("This aggregator needs coalitions that have no payoff here.")
-        from ..groups.estimator import Run
+        from ..groups.estimator import GoalEstimator
 
-        return Run(game, aggregator, rng).fit()
+        return GoalEstimator(game, aggregator, rng).fit()
 
 
 def _can_sample(aggregator: object) -> bool:

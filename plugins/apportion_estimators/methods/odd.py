@@ -24,7 +24,7 @@ _LEADERS = 16
 _MAX_TERMS = 200
 _STAGES = 4
 
-Triple = tuple[int, ...]
+type Triple = tuple[int, ...]
 
 
 @frozen(kw_only=True)
@@ -47,7 +47,7 @@ class Odd(Sampler):
         wanted = min((game.spent - 4 * game.n) // self.interaction_factor, _MAX_TERMS)
         triples: list[Triple] = []
         for stage in range(_STAGES):
-            count = -((len(triples) - wanted) // (_STAGES - stage))
+            count = math.ceil((wanted - len(triples)) / (_STAGES - stage))
             if count <= 0 or np.abs(additive.fit.residuals).max() < ROUNDING:
                 break
             triples += _strongest(game, additive, triples, count)

@@ -8,9 +8,8 @@ from numpy.random import Generator
 
 from apportion import Floats, Game, Ints, Masks, coalitions_of_size, log_binomials
 
-from ..common import batches
+from ..common import GOLDEN_STEP, batches, with_complements
 
-_GOLDEN = (5**0.5 - 1) / 2
 _HUGE_LAYER = 2.0**38  # in a layer this large, independent draws hardly ever repeat
 
 
@@ -35,7 +34,7 @@ class Layers:
         self._game, self._rng, self._paired = game, rng, paired
         self._capacity = capacities(game.n, paired)
         self._taken = np.zeros(game.n + 1)
-        self._phase = (rng.random() + _GOLDEN * np.arange(game.n + 1)) % 1
+        self._phase = (rng.random() + GOLDEN_STEP * np.arange(game.n + 1)) % 1
         # Small layers are walked by rank, in golden-ratio steps over shuffled players.
         small = np.flatnonzero((self._capacity > 0) & (self._capacity < _HUGE_LAYER))
         self._slot = np.full(game.n + 1, -1)
@@ -92,7 +91,7 @@ class Layers:
         self._taken += np.bincount(sizes, minlength=n + 1)
         for rows in batches(len(sizes), n):
             masks = self._coalitions(sizes[rows], turns[rows])
-            self._game(np.hstack([masks, ~masks]).reshape(-1, n) if self._paired else masks)
+            self._game(with_complements(masks) if self._paired else masks)
 
     def _coalitions(self, sizes: Ints, turns: Ints) -> Masks:
         n, small = self._game.n, self._slot[sizes] >= 0
@@ -108,7 +107,7 @@ class Layers:
 
 def _stride(length: int) -> int:
     """A step that visits every rank once and spreads them evenly."""
-    stride = round(length * _GOLDEN)
+    stride = round(length * GOLDEN_STEP)
     while math.gcd(stride, length) != 1:
         stride += 1
     return stride

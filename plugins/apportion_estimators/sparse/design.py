@@ -5,12 +5,13 @@ from numpy.random import Generator
 
 from apportion import Floats, Ints, Masks, coalitions_of_size
 
+from ..common import GOLDEN_STEP
 from ..threads import on_one_thread
 from .features import Rule
-from .model import Model, roughness
+from .model import SparseModel, roughness
 from .tuning import TUNING
 
-_GOLDEN, _SILVER = (5**0.5 - 1) / 2, 2**0.5 - 1  # steps that spread points evenly, and apart
+_SILVER_STEP = 2**0.5 - 1  # spreads points as the golden step does, and out of step with it
 _MOST_OUTPUTS = 24
 
 
@@ -25,7 +26,7 @@ def splitting(n: int, done: int, count: int, rng: Generator) -> Masks:
 
 
 @on_one_thread
-def propose(model: Model, count: int, rng: Generator) -> Masks:
+def propose(model: SparseModel, count: int, rng: Generator) -> Masks:
     """For each size that is due, the one of a few random coalitions that most cuts the variance.
 
     A smaller `count` gives a prefix of the same coalitions.
@@ -76,7 +77,7 @@ def _candidates(size: int, rules: list[Rule], seen: Masks, rng: Generator) -> Ma
     return pool
 
 
-def _leanings(model: Model, count: int) -> Floats:
+def _leanings(model: SparseModel, count: int) -> Floats:
     """For each new row, how far one output runs ahead of the share of players, in log-odds.
 
     Players who repeat each other put it ahead, and show themselves in smaller coalitions. Those
@@ -88,7 +89,7 @@ def _leanings(model: Model, count: int) -> Floats:
     reached = ((gains[:, 1:] / whole).clip(0, 1).sum(1) + 2 * share) / (rows + 2)
     leanings = _log_odds(reached) - _log_odds(share)
     turns = np.cumsum(model.importance * whole[:, 0] ** 2 * (1 + leanings**2))
-    due = np.searchsorted(turns, turns[-1] * ((rows + np.arange(count)) * _SILVER % 1))
+    due = np.searchsorted(turns, turns[-1] * ((rows + np.arange(count)) * _SILVER_STEP % 1))
     return np.asarray(leanings[due])
 
 
@@ -97,7 +98,7 @@ def _sizes(n: int, done: int, leanings: Floats) -> Ints:
     rows = done + np.arange(len(leanings))
     centres = 1 / (1 + np.exp(TUNING.steering * leanings - _log_odds(TUNING.density)))
     reach = rows / (rows + TUNING.spreading * np.log2(n))
-    shares = centres + reach * (TUNING.largest_share * (rows * _GOLDEN % 1) - centres)
+    shares = centres + reach * (TUNING.largest_share * (rows * GOLDEN_STEP % 1) - centres)
     return np.asarray((n * shares).round().clip(1, n - 1), int)
 
 

@@ -8,26 +8,26 @@ import numpy as np
 
 from apportion import Estimate, Floats
 
+from ..common import FEWEST_ROWS_FOR_ERRORS
 from ..threads import on_one_thread
-from .fit import Fit
+from .fit import SparseFit
 from .tuning import TUNING
 
-_FEWEST_ROWS = 6
 _MOST_DOUBT = 0.4
 _MOST_SOURCES = 3
 
 
 @on_one_thread
-def estimate_of(fit: Fit | None, shape: tuple[int, ...]) -> Estimate:
+def estimate_of(fit: SparseFit | None, shape: tuple[int, ...]) -> Estimate:
     """Errors are NaN with too few rows, and for payoffs that have never differed."""
     if fit is None:
         return Estimate(np.zeros(shape), np.full(shape, np.nan), method="sparse")
-    is_known = fit.mixing.any(0) & (len(fit.masks) >= _FEWEST_ROWS)
+    is_known = fit.mixing.any(0) & (len(fit.masks) >= FEWEST_ROWS_FOR_ERRORS)
     errors = np.where(is_known, np.sqrt(_variances(fit)), np.nan)
     return Estimate(fit.scale * fit.values, fit.scale * errors, method="sparse")
 
 
-def _variances(fit: Fit) -> Floats:
+def _variances(fit: SparseFit) -> Floats:
     """Shape (n, k): a part of each player's own, and a part that all share."""
     model, mixing, squares = fit.model, fit.mixing, fit.values**2
     m, n = fit.masks.shape

@@ -13,7 +13,7 @@ from apportion import Aggregator, Estimate, Game, Masks
 from ..sampling.bounds import with_bounded_errors
 from .design import may_lack_a_member, propose, splitting
 from .errors import estimate_of
-from .fit import Fit, fit_to
+from .fit import SparseFit, fit_to
 from .stopping import Progress, least_rows, usual_rows
 from .tuning import TUNING
 
@@ -71,7 +71,7 @@ class SparseFirst:
         own = rng.spawn(1)[0]
         drafts, capacity = _fit_to_drafts(game, aggregator, own), _capacity(game)
 
-        def refit() -> Fit | None:
+        def refit() -> SparseFit | None:
             masks, payoffs = game.seen(slice(capacity))
             return fit_to(masks, payoffs, aggregator, has_parts=game.has_parts, drafts=drafts)
 
@@ -106,7 +106,7 @@ def _capacity(game: Game) -> int:
     return int(rows[(cells <= _MOST_CELLS) & (cells * rows <= _MOST_WORK)].max())
 
 
-def _estimate(fit: Fit | None, game: Game, aggregator: Aggregator) -> Estimate:
+def _estimate(fit: SparseFit | None, game: Game, aggregator: Aggregator) -> Estimate:
     estimate = estimate_of(fit, (game.n, len(game.ends()[0])))
     # That floor is for smooth games that seem to fit perfectly. A model's tokens never do.
     return estimate if game.has_parts else with_bounded_errors(estimate, game, aggregator)
@@ -135,13 +135,13 @@ def _round_size(rows: int) -> int:
     return max(2, math.ceil(TUNING.growth * rows))
 
 
-def _next_round(fit: Fit | None, seen: Masks, count: int, rng: Generator) -> Masks:
+def _next_round(fit: SparseFit | None, seen: Masks, count: int, rng: Generator) -> Masks:
     if fit is None:
         return splitting(seen.shape[1], len(seen) - 2, count, rng)
     return propose(fit.model, count, rng)
 
 
-def _fit_to_drafts(game: Game, aggregator: Aggregator, rng: Generator) -> Fit | None:
+def _fit_to_drafts(game: Game, aggregator: Aggregator, rng: Generator) -> SparseFit | None:
     """The same search on drafts, until they are clear or have cost a few real calls."""
     n, cost = game.n, game.draft_cost
     if cost is None or cost > TUNING.dearest_draft:

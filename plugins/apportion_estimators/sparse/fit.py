@@ -6,16 +6,15 @@ import numpy as np
 
 from apportion import Aggregator, Floats, Masks
 
-from ..common import ROUNDING
+from ..common import ROUNDING, quantised
 from ..threads import on_one_thread
-from .model import Model
+from .model import SparseModel
 from .prior import Hint
 
-_STEPS = 2**26
 _DEPENDENT = 1e-5  # of the largest singular value: above the rounding of single precision
 
 
-class Fit:
+class SparseFit:
     """Arrays have a column for each of the game's, and are in units of `scale`."""
 
     def __init__(
@@ -25,7 +24,7 @@ class Fit:
         aggregator: Aggregator,
         *,
         has_parts: bool,
-        drafts: Fit | None = None,
+        drafts: SparseFit | None = None,
     ) -> None:
         self.masks, self.has_parts = masks, has_parts
         columns = np.flatnonzero(_varies(payoffs, has_parts))
@@ -41,7 +40,9 @@ class Fit:
         self.drafted = len(drafts.masks) if drafts else 0
         importance = np.round(self._units**2, 7) + 1e-9
         hint = self._hint(drafts) if drafts else None
-        self.model = Model(masks, outputs, importance, aggregator, in_order=has_parts, hint=hint)
+        self.model = SparseModel(
+            masks, outputs, importance, aggregator, in_order=has_parts, hint=hint
+        )
 
     @cached_property
     def values(self) -> Floats:
@@ -53,7 +54,7 @@ class Fit:
             values = axes @ (axes.T @ values)
         return np.asarray(values.T @ self.mixing)
 
-    def _hint(self, drafts: Fit) -> Hint:
+    def _hint(self, drafts: SparseFit) -> Hint:
         """The drafts' weights, in the units of this fit's outputs. Those they lack are zero."""
         hint = drafts.model.hint()
         ratios = drafts.mixing[:, self._columns].T * (drafts.scale / self.scale)
@@ -68,12 +69,12 @@ def fit_to(
     aggregator: Aggregator,
     *,
     has_parts: bool,
-    drafts: Fit | None = None,
-) -> Fit | None:
+    drafts: SparseFit | None = None,
+) -> SparseFit | None:
     """The rows start with the empty and grand coalitions. None if no payoff has varied."""
     if not _varies(payoffs, has_parts).any():
         return None
-    return Fit(masks, payoffs, aggregator, has_parts=has_parts, drafts=drafts)
+    return SparseFit(masks, payoffs, aggregator, has_parts=has_parts, drafts=drafts)
 
 
 def _varies(payoffs: Floats, has_parts: bool) -> Masks:
@@ -84,14 +85,7 @@ def _varies(payoffs: Floats, has_parts: bool) -> Masks:
 
 
 def _standardised(gains: Floats) -> tuple[Floats, Floats]:
-    """A row for each column, and its unit, which is signed by its first change.
-
-    A shifted, scaled or negated game gives the same bits. Greedy choices would otherwise blow
-    rounding errors up into another design.
-    """
-    spans = np.abs(gains).max(0)
-    steps = np.round(gains / spans * _STEPS)
-    signs = np.sign(steps[(steps != 0).argmax(0), np.arange(steps.shape[1])])
-    steps = steps * signs + 0.0
+    """A row of mean 0 and spread 1 for each column, and its signed unit."""
+    steps, step_sizes = quantised(gains)
     spreads = steps.std(0)
-    return ((steps - steps.mean(0)) / spreads).T, signs * spreads * spans / _STEPS
+    return ((steps - steps.mean(0)) / spreads).T, spreads * step_sizes

@@ -21,7 +21,7 @@ _LEVEL_VARIANCE = 4.0
 _WIDEST = 0.85  # of what the data alone leave: a Gaussian site cannot add variance
 
 
-class Model:
+class SparseModel:
     """Arrays have a row for each output, and are in units of its spread."""
 
     def __init__(
@@ -35,12 +35,8 @@ class Model:
         hint: Hint | None,
     ) -> None:
         """`masks` start with the two ends. `importance` weighs each output's squared error."""
-        self.masks, self.n, self.outputs, self.importance = (
-            masks,
-            masks.shape[1],
-            outputs,
-            importance,
-        )
+        self.masks, self.outputs, self.importance = masks, outputs, importance
+        self.n = masks.shape[1]
         self._chances = aggregator.size_probabilities(self.n)
         self._players = PlayerPrior(self.n, len(outputs), in_order=in_order, hint=hint)
         self._rules: RulePrior | None = None
@@ -202,10 +198,9 @@ class Model:
 def roughness(masks: Masks) -> Floats:
     """Each coalition's share of the noise: small ones vary more, and nearly whole ones less."""
     share = masks.mean(1)
-    by_size = ((share + 0.03) / 0.53) ** -TUNING.small_noise * np.clip(
-        2 - 2 * share, 0.01, 1
-    ) ** 0.5
-    return np.asarray(by_size * np.where(share, 1, TUNING.empty_noise))
+    if_small = ((share + 0.03) / 0.53) ** -TUNING.small_noise  # both are 1 at half the players
+    if_large = np.clip(2 - 2 * share, 0.01, 1) ** 0.5
+    return np.asarray(if_small * if_large * np.where(share, 1, TUNING.empty_noise))
 
 
 def _step(old: Floats, new: Floats) -> Floats:

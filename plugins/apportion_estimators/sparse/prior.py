@@ -132,10 +132,8 @@ class RulePrior:
         ]
         self._log_odds = np.log(np.minimum(chances, 0.3))
         self._shares = np.full(len(rules), max(_RULE_SHARE, 0.9 / outputs))
-        self._means, self._spreads = (
-            np.full((outputs, len(rules)), _RULE_MEAN),
-            np.ones((outputs, len(rules))),
-        )
+        self._means = np.full((outputs, len(rules)), _RULE_MEAN)
+        self._spreads = np.ones((outputs, len(rules)))
         if hint is not None:
             n, count = len(member_chances), len(hint.rules)
             self._log_odds[:count], self._shares[:count] = 0, TUNING.most_draft_trust

@@ -8,7 +8,7 @@ from attrs import frozen
 
 
 @frozen(kw_only=True)
-class Tuning:
+class SparseTuning:
     # The prior.
     sources: float = 5
     """How many players are expected to be sources."""
@@ -151,4 +151,4 @@ class Tuning:
     """Each estimate is weighed by its errors to minus this power."""
 
 
-TUNING = Tuning()
+TUNING = SparseTuning()
