@@ -9,13 +9,14 @@ import sys
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import lru_cache
-from itertools import combinations, pairwise
+from itertools import accumulate, combinations, pairwise
 from typing import ClassVar
 
 import numpy as np
 
-from apportion import Estimate, Floats, Game, Terms, log_binomials
+from apportion import ConfigError, Estimate, Floats, Game, Terms, log_binomials
 
+MAX_TERMS = 2**20
 _ROUNDING = 1e-12
 
 
@@ -33,26 +34,24 @@ class DividendIndex(ABC):
         return _term_weights(self, n, size, order).copy()
 
     def exact(self, game: Game) -> Estimate:
+        members = listed_terms(game.n, game.order)
         table, n = game.table(), game.n
         sizes = np.bitwise_count(np.arange(2**n, dtype=np.uint32))
-        dividends = table - table[0]
+        bits, dividends = [1 << player for player in range(n)], table - table[0]
         for player in range(n):
             halves = dividends.reshape(-1, 2, 2**player, table.shape[1])
             halves[:, 1] -= halves[:, 0]
 
-        def terms_of(size: int, order: int) -> tuple[list[tuple[int, ...]], Floats]:
+        def terms_of(size: int, order: int) -> Floats:
             shares = [self.share(size, whole, order) for whole in range(size, n + 1)]
             sums = dividends * np.array([0] * size + shares, float)[sizes][:, None]
             for player in range(n):
                 halves = sums.reshape(-1, 2, 2**player, table.shape[1])
                 halves[:, 0] += halves[:, 1]
-            members = list(combinations(range(n), size))
-            return members, sums[(1 << np.array(members)).sum(1)]
+            return sums[list(map(sum, combinations(bits, size)))]
 
         levels = [terms_of(size, game.order) for size in range(1, min(game.order, n) + 1)]
-        members = [term for terms, _ in levels for term in terms]
-        values = np.concatenate([values for _, values in levels])
-        return self._estimate(game, terms_of(1, 1)[1], members, values)
+        return self._estimate(game, terms_of(1, 1), members, np.concatenate(levels))
 
     def _estimate(
         self, game: Game, values: Floats, members: list[tuple[int, ...]], terms: Floats
@@ -76,6 +75,17 @@ class DividendIndex(ABC):
     def _noise_gain(self, n: int, size: int, order: int) -> float:
         squares = self.term_weights(n, size, order) ** 2 @ np.exp(-log_binomials(n - size))
         return math.sqrt(2**size * squares)
+
+
+def listed_terms(n: int, order: int) -> list[tuple[int, ...]]:
+    """Every set of up to `order` players, the smaller first."""
+    sizes = range(1, min(order, n) + 1)
+    if any(total > MAX_TERMS for total in accumulate(math.comb(n, size) for size in sizes)):
+        raise ConfigError(
+            f"{n:,} players have more than {MAX_TERMS:,} terms of order {order:,}, the limit for "
+            "exact ones. Lower the order."
+        )
+    return [term for size in sizes for term in combinations(range(n), size)]
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,6 @@
 """Interaction indices that are no semivalue's own."""
 
 from fractions import Fraction
-from itertools import combinations
 from math import comb
 
 import numpy as np
@@ -9,7 +8,7 @@ from attrs import frozen
 
 from apportion import Estimate, Game, Problem
 
-from .dividends import DividendIndex
+from .dividends import DividendIndex, listed_terms
 
 _CELLS_AT_ONCE = 2**24
 
@@ -67,8 +66,7 @@ class Moebius(DividendIndex):
         return sum(comb(n, size) for size in range(min(problem.order, n) + 1)) + (problem.order < n)
 
     def exact(self, game: Game) -> Estimate:
-        n, sizes = game.n, range(1, min(game.order, game.n) + 1)
-        members = [term for size in sizes for term in combinations(range(n), size)]
+        n, members = game.n, listed_terms(game.n, game.order)
         payoffs, step = [], _CELLS_AT_ONCE // n + 1
         for start in range(0, len(members), step):
             masks = np.zeros((len(some := members[start : start + step]), n), bool)

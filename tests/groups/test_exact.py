@@ -125,6 +125,26 @@ def test_refusals_come_before_any_call(settings, message):
         apportion.attribute(never, 4, **settings)
 
 
+@pytest.mark.parametrize(
+    ("n", "settings", "message"),
+    [
+        (22, {"order": 15, "budget": "100%"}, "more than 1,048,576 terms"),
+        (400, {"order": 3, "aggregator": "moebius", "estimator": "exact"}, "limit|memory"),
+        (30, {"order": 30}, "up to order 7"),
+        (1001, {"order": 3}, "at most 1,000 players"),
+    ],
+)
+def test_too_many_terms_are_refused_before_any_call(n, settings, message):
+    with pytest.raises(ConfigError, match=message):
+        apportion.attribute(never, n, **settings)
+
+
+def test_given_rows_have_the_limits_of_sampled_ones():
+    masks = np.tri(31, 30, -1, dtype=bool)
+    with pytest.raises(ConfigError, match="up to order 7"):
+        apportion.analyse(masks, masks.sum(1), 30, order=30)
+
+
 def test_a_stored_run_gives_other_values_with_no_call():
     payoff, unions = of_table(TABLE), {"a": [0, 3, 4], "b": [1, 6]}
     run = apportion.attribute(payoff, 7, unions=unions, fingerprint="t").manifest["run"]

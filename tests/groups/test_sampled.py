@@ -5,7 +5,8 @@ import pytest
 
 import apportion
 from apportion import Hierarchy, all_coalitions, read_unions
-from apportion_bench import load_game
+from apportion_bench import load_game, rule_game
+from apportion_estimators.bayes.kernel import Kernel
 from apportion_estimators.bayes.prior import Prior
 from apportion_estimators.bayes.rules import Rules
 from apportion_estimators.bayes.terms import signs
@@ -48,6 +49,17 @@ def test_closed_forms_equal_sums_over_the_table(name):
     assert covariance == pytest.approx(gram @ wanted.T, abs=1e-6)
     variances = np.hstack([kernel.index_variance(block) for block in blocks])
     assert variances == pytest.approx(np.diag(wanted @ gram @ wanted.T), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", INDICES)
+def test_the_few_points_of_a_term_serve_many_players(name):
+    n, index = 60, apportion.build("aggregator", name)
+    rule = Rules(np.r_[np.ones(5), -np.ones(4), np.zeros(n - 9)][None], np.ones(1))
+    truth = rule_game(rule.literals, [1]).exact(index, 3).terms
+    truth = dict(zip(truth.members, truth.values[:, 0], strict=True))
+    for block in TermsGoal(index, n, 3).blocks(Kernel((rule,), None))[1:]:
+        expected = [truth.get(tuple(term), 0) for term in block.members.tolist()]
+        assert rule.index_covariance(rule.literals, block)[0] == pytest.approx(expected, abs=1e-9)
 
 
 def test_owen_coalitions_come_as_often_as_is_said():

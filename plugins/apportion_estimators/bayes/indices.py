@@ -13,7 +13,7 @@ from apportion import Aggregator, Floats, Ints, is_efficient, log_binomials, mix
 
 @frozen(eq=False)
 class Indices:
-    """Values (order 1) or pair interactions (order 2).
+    """Values (order 1), pair interactions (order 2) or larger terms.
 
     An index is the expected difference of the game in its members, when each other player is
     present with probability t and t is drawn from the aggregator's mixing distribution.
@@ -62,6 +62,13 @@ class Indices:
         inside = (x > 0)[:, self.members].sum(2)
         weights = self.coalition_weights[(x > 0).sum(1)[:, None] - inside]
         return np.asarray((1 - 2 * ((self.order - inside) % 2)) * weights)
+
+    def pattern_numbers(self, x: Floats) -> Ints:
+        """Which of `patterns` each coalition has for each index: shape (len(x), len(self))."""
+        present, numbers = (x > 0).T, np.zeros((len(self), len(x)), np.uint16)
+        for who in self.members.T:
+            numbers = 2 * numbers + present[who]
+        return np.ascontiguousarray(numbers.T)
 
     def patterns(self) -> Iterator[tuple[tuple[int, ...], int]]:
         """Each way for the members to be absent (0) or present (1), and its sign in the index."""

@@ -1,6 +1,7 @@
 """The kernel that carries interactions of every order."""
 
 import math
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from apportion import Floats
+from apportion import Floats, Ints
 
 from .indices import Indices
 
@@ -61,12 +62,12 @@ class Product:
         swap, logs = (held - left_out) / mean, np.log(mean)
         slopes = (logs[1] - logs[0] + self.tilt) / 2 + f * self.ridge
         whole = np.exp(_times(x, slopes.T) + self.level + logs.sum((0, 2)) / 2) * weights
-        present, result = x > 0, np.zeros((len(x), len(indices)))
-        for pattern, _ in indices.patterns():
-            sides = list(zip(pattern, indices.members.T, strict=True))
-            factors = reduce(np.multiply, (swap[side][:, who] for side, who in sides))
-            fits = reduce(np.logical_and, (present[:, who] == side for side, who in sides))
-            result += fits * _real_product(whole, factors)
+        # Only the members' factors are swapped, so one product serves all rows that agree on them.
+        swap = np.ascontiguousarray(swap.conj().transpose(0, 2, 1))
+        numbers, result = indices.pattern_numbers(x), np.zeros((len(x), len(indices)))
+        for number, factors in enumerate(_products_by_pattern(swap, indices.members)):
+            # As real numbers, this is the real part of a product with the conjugate.
+            np.copyto(result, whole.view(float) @ factors.view(float).T, where=numbers == number)
         return result
 
     def index_variance(self, indices: Indices) -> Floats:
@@ -84,9 +85,8 @@ class Product:
             whole = (mean.prod(2) * np.outer(weight * others, shares)).ravel()
             swap = (difference / mean).reshape(-1, indices.n)
             if indices.order > 2:
-                result += (
-                    whole @ reduce(np.multiply, (swap[:, i] for i in indices.members.T))
-                ).real
+                products = reduce(np.multiply, (swap.T[who] for who in indices.members.T))
+                result += (products @ whole).real
                 continue
             sums = whole @ swap if indices.order == 1 else (swap.T * whole) @ swap
             result += sums[tuple(indices.members.T)].real
@@ -107,6 +107,11 @@ def _times(real: Floats, other: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(real @ np.ascontiguousarray(other).view(float)).view(other.dtype)
 
 
-def _real_product(left: NDArray[Any], right: NDArray[Any]) -> Floats:
-    """(left @ right).real, without computing the imaginary part."""
-    return np.asarray(left.view(float) @ np.ascontiguousarray(right.T.conj()).view(float).T)
+def _products_by_pattern(factors: NDArray[Any], members: Ints) -> Iterator[NDArray[Any]]:
+    """From `factors[side, player]`, each index's product over its members, pattern by pattern."""
+    last = factors[:, members[:, -1]]
+    if members.shape[1] == 1:
+        yield from last
+        return
+    for earlier in _products_by_pattern(factors, members[:, :-1]):
+        yield from earlier * last

@@ -6,8 +6,9 @@ integrals, one for each level. Every part of the kernel is a sum of such games.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from apportion import Estimate, Floats, Hierarchy, Masks
+from apportion import Estimate, Floats, Hierarchy, Ints, Masks
 
 from ..bayes.kernel import Kernel
 from ..bayes.product import Product
@@ -59,22 +60,35 @@ class Nodes:
         blocks = (x[rows].T for rows in batches(len(x), len(self), _CELLS_AT_ONCE))
         return np.hstack([self.values(1.0 * (each < 0), 1.0 * (each > 0)) for each in blocks]).T
 
+    @cached_property
+    def _layers(self) -> list[tuple[Ints, Ints]]:
+        """Unions of one depth and count of children, and those children. Parents come first."""
+        children, depths = self.tree.children, {self.tree.root: 0}
+        alike = defaultdict[tuple[int, int], list[int]](list)
+        for node, own in children.items():
+            depths |= dict.fromkeys(own, depths[node] + 1)
+            alike[depths[node], len(own)].append(node)
+        return [
+            (np.array(nodes), np.array([children[node] for node in nodes]))
+            for _, nodes in sorted(alike.items())
+        ]
+
     def _means(
         self, factors: Numbers, signs: Numbers, rule: Callable[[int], tuple[Floats, Floats]]
     ) -> Numbers:
         tree = self.tree
         whole = np.ones((len(signs), tree.root + 1, factors.shape[2]), factors.dtype)
         whole[:, : tree.n] = factors
-        for node, children in reversed(tree.children.items()):
-            whole[:, node] = whole[:, children].prod(1)
+        for nodes, children in reversed(self._layers):
+            whole[:, nodes] = whole[:, children].prod(2)
         around = np.ones_like(whole[0])
-        for node, children in tree.children.items():
+        for nodes, children in self._layers:
             own, others = whole[:, children], np.zeros_like(around[children])
-            for chances, weight in zip(*rule(len(children)), strict=True):
+            for chances, weight in zip(*rule(children.shape[1]), strict=True):
                 means = np.tensordot(chances, own, 1)
                 means[means == 0] = _NEARLY_ZERO
-                others += weight * means.prod(0) / means
-            around[children] = around[node] * others
+                others += weight * means.prod(1, keepdims=True) / means
+            around[children] = around[nodes, None] * others
         return np.asarray(around * np.tensordot(signs, whole, 1))[:-1]
 
 

@@ -1,13 +1,15 @@
 """Terms of any order, of which only the likely ones are ever listed."""
 
 import math
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
-from attrs import evolve
+from attrs import evolve, frozen
 from numpy.random import Generator
 
 from apportion import (
+    ConfigError,
     Estimate,
     Floats,
     InteractionIndex,
@@ -15,6 +17,7 @@ from apportion import (
     Terms,
     coalitions_of_size,
     log_binomials,
+    mixing_rule,
 )
 
 from ..bayes.indices import Indices
@@ -25,6 +28,7 @@ from ..bayes.tuning import TUNING
 from .goal import Reading, adding_up
 
 _DEGREE = 22  # of the polynomials in t that a term's rule gets exactly
+_RULE_TOLERANCE = 1e-11
 _MOST_LISTED = 5000  # of one size, besides the parts of rules
 _LISTED_AMONG_MANY = 1500
 _TARGETS = 128
@@ -106,19 +110,45 @@ class TermsGoal:
 
 
 def _indices(index: InteractionIndex, n: int, size: int, order: int) -> Indices:
-    """A term weighs the game's difference by the others' chance t of being present.
-
-    Its weights are that functional's values on Bernstein polynomials in t. They may be negative,
-    so the rule has Chebyshev's points and not Gauss's.
-    """
-    degree = min(n - size, _DEGREE)
-    t, present = (1 - np.cos(np.linspace(0, np.pi, degree + 1))) / 2, np.arange(degree + 1)[:, None]
-    bernstein = np.exp(log_binomials(degree))[:, None] * t**present * (1 - t) ** present[::-1]
-    weights = np.linalg.solve(bernstein, index.term_weights(degree + size, size, order))
-    used = np.abs(weights) > 1e-9
+    """For terms of one size. Their members are filled in later, unless they are single players."""
     members = np.arange(n if size == 1 else size).reshape(-1, size)
     chances = np.asarray(index.term_weights(n, size, order), float)
-    return Indices(n, members, t[used], weights[used], chances)
+    return Indices(n, members, *_rule(_TermWeights(index, size, order), n - size), chances)
+
+
+@frozen
+class _TermWeights:
+    """A term's weights by the number of other players, in the form of an aggregator."""
+
+    index: InteractionIndex
+    size: int
+    order: int
+
+    def size_probabilities(self, n: int) -> Floats:
+        return np.asarray(self.index.term_weights(n - 1 + self.size, self.size, self.order), float)
+
+
+def _rule(term: _TermWeights, others: int) -> tuple[Floats, Floats]:
+    """Points t, the chance that each other player is present, and the weight of each in a term.
+
+    It must give the term's weights for the Bernstein polynomials in t. Where those are a law, as
+    for the largest terms, Gauss's points do that. Otherwise twice as many of Chebyshev's do.
+    """
+    degree = min(others, _DEGREE)
+    wanted, present = term.size_probabilities(degree + 1), np.arange(degree + 1)[:, None]
+
+    def bernstein(t: Floats) -> Floats:
+        return np.exp(log_binomials(degree))[:, None] * t**present * (1 - t) ** present[::-1]
+
+    if wanted.min() >= 0:
+        with suppress(ConfigError):
+            t, weights = mixing_rule(term, degree // 2 + 1)
+            if np.abs(bernstein(t) @ weights - wanted).max() < _RULE_TOLERANCE:
+                return t, weights
+    t = (1 - np.cos(np.linspace(0, np.pi, degree + 1))) / 2
+    weights = np.linalg.solve(bernstein(t), wanted)
+    used = np.abs(weights) > 1e-9
+    return t[used], weights[used]
 
 
 def _leverage(level: Indices) -> Floats:
