@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -68,19 +69,24 @@ class Auditor:
         margin: float = MARGIN,
         system: bool = False,
     ) -> None:
-        if not (isinstance(margin, int | float) and 0 <= margin < math.inf):
+        if not (isinstance(margin, Real) and 0 <= float(margin) < math.inf):
             raise ConfigError(f"The margin must be a number of at least 0, not {margin!r}.")
-        self._original, self._is_system, self._margin = prompt, system, margin
-        self._prompt, loaded = as_system(prompt) if system else prompt, Config.load(config)
+        self._original, self._is_system, self._margin = prompt, system, float(margin)
+        self._prompt = as_system(prompt) if system else prompt
+        loaded = Config.load(config)
         partitioner = partitioner_for(self._prompt, loaded.explanation.partitioner)
         settings = evolve(loaded.explanation, partitioner=partitioner, normalizer="identity")
         self._config = evolve(loaded, explanation=settings)
-        self._cases, self._retest = read_cases(cases), list[dict[str, Any]]()
+        self._cases = read_cases(cases)
+        self._retest: list[dict[str, Any]] = []
         if prune:
             chosen, held = pruning.split(self._cases, settings.seed)
-            self._cases, self._retest = ([self._cases[at] for at in ats] for ats in (chosen, held))
+            self._retest = [self._cases[at] for at in held]
+            self._cases = [self._cases[at] for at in chosen]
         self._job = CaseJob(self._prompt, self._config, self._cases)
-        self._n, self._trials, self._search = self._job.code.n, 0, self._cases[:0]
+        self._n = self._job.code.n
+        self._trials = 0
+        self._search: list[dict[str, Any]] = []
         if prune:
             self._share_budget(settings.budget)
 
@@ -162,7 +168,9 @@ class Auditor:
 
     def _parts(self, result: Result) -> tuple[Part, ...]:
         assert result.cases and result.new_case_errors is not None
-        whole, *without = self._tokens(~np.eye(self._n + 1, self._n, -1, dtype=bool))
+        [whole] = self._tokens(np.ones((1, self._n), bool))
+        players = np.arange(self._n)
+        without = [self._tokens((players != player)[None])[0] for player in players]
         errors, helped, hurt = result.new_case_errors, result.cases.helped, result.cases.hurt
         return tuple(
             Part(
@@ -188,7 +196,9 @@ class Auditor:
         settings = evolve(self._config.explanation, resume=None, stop=None)
         components = evolve(self._job.components, settings=settings)
         job = CaseJob(self._prompt, components, self._search + self._retest)
-        self._job.bill.cap, job.bill = job.bill.cap, self._job.bill
+        # One bill goes on, now under the whole cap: the values had only a share of it.
+        self._job.bill.cap = job.bill.cap
+        job.bill = self._job.bill
         searched, retested = np.split(np.arange(len(job.cases)), [len(self._search)])
         whole = np.ones(self._n, bool)
         with job.open_cases(self._pruning_calls, progress=progress) as game:
@@ -199,7 +209,7 @@ class Auditor:
             kept = pruning.search(scores, parts, self._margin, self._trials, len(retested))
             before, after = scores(whole, retested), scores(kept, retested)
         bounds = pruning.interval(after - before)
-        tokens = self._tokens(np.array([whole, kept, ~whole]))
+        in_all, in_kept, fixed = self._tokens(np.array([whole, kept, ~whole]))
         candidate, passed = self._written(kept), bounds[0] >= -self._margin
         return Pruning(
             prompt=candidate if passed else self._original,
@@ -210,8 +220,8 @@ class Auditor:
             original_score=float(before.mean()),
             pruned_score=float(after.mean()),
             interval=bounds,
-            original_tokens=tokens[0] - tokens[2],
-            tokens_saved=tokens[0] - tokens[1],
+            original_tokens=in_all - fixed,
+            tokens_saved=in_all - in_kept,
         )
 
     def _written(self, kept: Masks) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
-from apportion import Z_95, ConfigError, Result, write_file
+from apportion import Z_95, ConfigError, Result, plain, write_file
 
 type Verdict = Literal["helps", "hurts", "no effect", "not settled"]
 SUFFIXES = (".json", ".csv", ".html")
@@ -76,9 +76,8 @@ class Audit:
 
     def to_json(self) -> str:
         """One line. An unknown error is null, and `Result.from_json` reads the key "result"."""
-        own = json.dumps(asdict(self, filter=lambda each, _: each.name != "result"), default=str)
-        strict = json.loads(own, parse_constant=lambda _: None)
-        return json.dumps(strict | {"result": json.loads(self.result.to_json())})
+        own = plain(asdict(self, recurse=False, filter=lambda each, _: each.name != "result"))
+        return json.dumps(own | {"result": json.loads(self.result.to_json())})
 
     def save(self, path: str | PathLike[str]) -> None:
         """As .json, .csv or an .html page."""

@@ -18,7 +18,7 @@ def partitioner_for(prompt: Any, chosen: Any) -> Any:
         spec["kind"] = "lines"
     if spec["kind"] not in _BY_TEXT:
         return chosen
-    pins = [spec["pin"]] if isinstance(spec.get("pin"), str) else list(spec.get("pin", ()))
+    pins = [spec["pin"]] if isinstance(spec.get("pin"), str) else list(spec.get("pin") or ())
     pins += [line.strip() for line in _lines(prompt) if _PLACEHOLDER in line]
     return ({} if isinstance(prompt, str) else _NOTHING_PINNED) | spec | {"pin": pins}
 
@@ -43,7 +43,7 @@ def _lines(prompt: Any) -> Iterator[str]:
     if isinstance(prompt, str):
         yield from prompt.splitlines()
     elif isinstance(prompt, Mapping):
-        yield from _lines(prompt.get("messages", prompt.get("content")))
+        yield from _lines(prompt.get("messages") or prompt.get("content") or prompt.get("text"))
     elif isinstance(prompt, list | tuple):
         for message in prompt:
             yield from _lines(message)

@@ -3,6 +3,7 @@
 import json
 import zlib
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -152,15 +153,40 @@ def test_files_as_people_have_them(tmp_path, name, text):
         ("a.csv", "input,expected\nx,", 'line 2 has no "expected"'),
         ("a.csv", "review,stars\nx,1", "--input-field"),
         ("a.csv", "input,expected\n", "no cases"),
-        ("a.jsonl", '{"input": "x", "expected": "1"}\n{', "line 2 is not JSON"),
+        ("a.jsonl", '{"input": "x", "expected": "1"}\n{', "line 2 as JSON"),
         ("a.jsonl", '{"input": "x", "context": "c", "answer": "1"}', "'context'"),
         ("a.jsonl", '{"input": "x", "label": "0", "answer": "1"}', "both answer and label"),
+        ("a.jsonl", '{"input": "x", "input": "y", "answer": "1"}', "'input' appears twice"),
+        ("a.csv", "Input,input,expected\nx,y,1", "'input' twice"),
+        ("a.csv", "input,expected,output\nx,,old", 'line 2 has no "expected"'),
+        ("a.csv", "input,output,expected\nx,old", 'line 2 has no "expected"'),
     ],
 )
 def test_what_cannot_be_read_is_named(tmp_path, name, text, message):
     (path := tmp_path / name).write_text(text)
     with pytest.raises(ConfigError, match=message):
         read_cases(path)
+
+
+@pytest.mark.parametrize("chosen", [{"input_field": "Question"}, {"expected_field": "text"}])
+def test_choosing_a_field_settles_which_of_two_is_meant(chosen):
+    record = {"question": "x", "text": "1", "answer": "1"}
+    with pytest.raises(ConfigError, match="both question and text"):
+        read_cases([record])
+    assert read_cases([record], **chosen) == [{"input": "x", "expected": "1"}]
+
+
+def test_a_cell_may_hold_a_long_document(tmp_path):
+    (path := tmp_path / "a.csv").write_text(f"input,expected\n{'word ' * 50_000},1")
+    assert len(read_cases(path)[0]["input"]) == 250_000
+
+
+def test_cases_come_from_frames_and_anything_that_yields_records():
+    frame = pd.DataFrame(CASES)
+    assert read_cases(frame) == read_cases(pd.Series(CASES)) == read_cases(iter(CASES)) == CASES
+    for wrong in 5, frame.to_dict("list"):
+        with pytest.raises(ConfigError, match="a file or a list of records"):
+            read_cases(wrong)
 
 
 def test_a_server_is_audited_and_its_cost_counted():
