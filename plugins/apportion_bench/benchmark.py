@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import apportion
-from apportion import ConfigError, Floats, Masks, Result
+from apportion import Floats, Masks, Result
 
 from . import metrics
 from .catalog import load_game
@@ -58,8 +58,7 @@ class Benchmark:
     ) -> Scores:
         """One row for each estimator, budget and seed, with each estimator built anew."""
         game = self.game
-        if k < 1:
-            raise ConfigError(f"k must be 1 or more, not {k}.")
+        metrics.check_k(k)
         offered = default_budgets(game.n, self.order) if budgets is None else budgets
         trials = plan_trials(game.n, estimators, offered, seeds)
         names = (*metrics.ERRORS, *metrics.AGREEMENTS, *["faithfulness"] * faithfulness)
@@ -110,7 +109,7 @@ class Benchmark:
         sample: tuple[Masks, Floats] | None,
     ) -> Row:
         """Over the terms that either lists. Coverage is over those that have an interval."""
-        listed, every = result.terms, [*(result.terms | exact)]
+        listed, every = result.terms, [*(result.terms | exact)] or [(0,)]  # all may be 0
         truth, found = (np.array([each.get(t, 0) for t in every]) for each in (exact, listed))
         scores = metrics.score(truth, found, None, k)
         if own := len(listed):

@@ -6,15 +6,26 @@ of the n - 2 others, whose size follows the aggregator at n - 1 players.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from functools import cache
-from itertools import combinations, combinations_with_replacement
+from itertools import accumulate, combinations, combinations_with_replacement
 
 import numpy as np
+from attrs import evolve
 
-from apportion import Aggregator, Estimate, Floats, InteractionIndex, Ints, Terms, log_binomials
+from apportion import (
+    Aggregator,
+    ConfigError,
+    Estimate,
+    Floats,
+    InteractionIndex,
+    Ints,
+    Terms,
+    log_binomials,
+)
 
+_MAX_TERMS = 2**20
 _MAX_VOTING_CELLS = 1e7
 _MAX_VOTING_STEPS = 5e9
 
@@ -43,6 +54,12 @@ def exactly(values: Floats, pairs: Floats | None) -> Estimate:
     return Estimate(column, np.zeros_like(column), pairs[..., None], np.zeros((*pairs.shape, 1)))
 
 
+def exact_terms(values: Floats, terms: Mapping[tuple[int, ...], float]) -> Estimate:
+    """Likewise with terms."""
+    column = np.reshape([*terms.values()], (-1, 1))
+    return evolve(exactly(values, None), terms=Terms([*terms], column, np.zeros_like(column)))
+
+
 def of_rules(rules: Ints, coefficients: Floats, aggregator: Aggregator, order: int) -> Estimate:
     """A player, or a pair, decides a rule when the rule's other conditions hold."""
     n, needs, bans = rules.shape[1], rules > 0, rules < 0
@@ -64,23 +81,45 @@ def terms_of_rules(
     rules: Ints, coefficients: Floats, index: InteractionIndex, order: int
 ) -> Estimate:
     """Only a rule's own players matter, and a term differs in just one coalition of the rest."""
+    lengths = Counter(np.count_nonzero(rules, axis=1).tolist())
+    counts = (
+        times * math.comb(length, size)
+        for length, times in lengths.items()
+        for size in range(1, min(order, length) + 1)
+    )
+    if any(total > _MAX_TERMS for total in accumulate(counts)):
+        raise ConfigError(
+            f"This game's rules have more than {_MAX_TERMS:,} terms of order {order}, the limit. "
+            "Lower the order, or the count of players."
+        )
 
     def terms(order: int) -> dict[tuple[int, ...], float]:
         sums: dict[tuple[int, ...], float] = defaultdict(float)
         for rule, coefficient in zip(rules, coefficients, strict=True):
-            players, needed = np.flatnonzero(rule).tolist(), int((rule > 0).sum())
+            players = np.flatnonzero(rule).tolist()
+            banned = set(np.flatnonzero(rule < 0).tolist())
             for size in range(1, min(order, len(players)) + 1):
-                weights = index.term_weights(len(players), size, order)
+                # A term's value follows from how many of its members the rule bans.
+                by_bans = _term_values(index, len(players), len(banned), size, order)
                 for term in combinations(players, size):
-                    rest = needed - int((rule[list(term)] > 0).sum())
-                    share = weights[rest] / math.comb(len(players) - size, rest)
-                    sums[term] += coefficient * rule[list(term)].prod() * share
+                    sums[term] += coefficient * by_bans[len(banned.intersection(term))]
         return sums
 
-    singles, found = terms(1), terms(order)
-    values = np.array([[singles.get((player,), 0.0)] for player in range(rules.shape[1])])
-    column = np.array([*found.values()])[:, None]
-    return Estimate(values, 0 * values, terms=Terms(list(found), column, 0 * column))
+    singles = terms(1)
+    values = [singles.get((player,), 0.0) for player in range(rules.shape[1])]
+    return exact_terms(np.array(values), terms(order))
+
+
+def _term_values(
+    index: InteractionIndex, length: int, banned: int, size: int, order: int
+) -> dict[int, float]:
+    """In a rule of `length` players that is worth 1, by the term's count of banned ones."""
+    weights, logs = index.term_weights(length, size, order), log_binomials(length - size)
+    values = {}
+    for bans in range(max(0, size - length + banned), min(size, banned) + 1):
+        present = length - banned - (size - bans)
+        values[bans] = (-1) ** bans * float(weights[present] * np.exp(-logs[present]))
+    return values
 
 
 def of_square(weights: Floats, bend: float, aggregator: Aggregator, order: int) -> Estimate:

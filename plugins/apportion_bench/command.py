@@ -1,19 +1,18 @@
 """`apportion bench`."""
 
-import json as json_module
 import sys
 from contextlib import ExitStack, redirect_stdout
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
 from attrs import asdict
-from rich.console import Console
 from typer import Argument, Option
 
 import apportion
 from apportion import BackendError, Config, ConfigError
-from apportion.cli import flags, merge_config, read_input, say
+from apportion.cli import console, flags, merge_config, read_input, say
 
 from . import plots
 from .benchmark import Benchmark
@@ -25,7 +24,7 @@ from .scores import Scores, check_goal
 from .sources import DEFAULT_MAX_PLAYERS, live_game, precompute
 from .trials import plan_trials
 
-_USUAL = {1: "auto,leverage,kernel,permutation", 2: "auto,kernel,permutation"}
+_DEFAULT_ESTIMATORS = {1: "auto,leverage,kernel,permutation", 2: "auto,kernel,permutation"}
 
 
 def bench(
@@ -96,11 +95,11 @@ def bench(
     settings |= flags.given(aggregator=aggregator, order=order, unions=unions)
     merged = merge_config(config, backend, options, **settings)
     aggregator, order = merged.explanation.aggregator, merged.explanation.order
-    is_usual = apportion.is_semivalue(apportion.build("aggregator", aggregator), order)
+    is_semivalue = apportion.is_semivalue(apportion.build("aggregator", aggregator), order)
 
     plan: dict[str, Any] = {
         "estimators": _listed(
-            estimators or (_USUAL[order] if is_usual and not deletion else "auto")
+            estimators or (_DEFAULT_ESTIMATORS[order] if is_semivalue and not deletion else "auto")
         ),
         "budgets": budgets.replace(",", " ").split() if budgets else None,
         "seeds": seeds or (3 if deletion else 5),
@@ -117,7 +116,7 @@ def bench(
             source, merged = _own_game(game, players, vectorized, text, file, merged)
             named: dict[str, Any] = {"name": game or (file.stem if file else "prompt")}
             named["output"] = output
-            if not is_usual:
+            if not is_semivalue:
                 groups = apportion.Job(source, merged).problem.unions
             if deletion:
                 played = stack.enter_context(live_game(source, merged, **named))
@@ -187,18 +186,21 @@ def _report(
     advice = rows.recommend(target, metric) if isinstance(rows, Scores) else None
     if as_json:
         fields = {"rows": rows.records(), "recommendation": advice and asdict(advice)}
-        print(json_module.dumps(fields, allow_nan=False))
+        print(dumps(fields, allow_nan=False))
     elif isinstance(rows, Scores):
-        Console().print(rows.summary(metric))
+        console().print(rows.summary(metric))
         verdict = advice or f"No setting has a {metric} for every seed, so none is recommended."
-        Console().print(literal(f"\n{verdict}"))
+        console().print(literal(f"\n{verdict}"))
     else:
-        Console().print(rows)
+        console().print(rows)
     if out:
         rows.save(out)
         say(f"Wrote {out}")
     if plot:
-        rows.plot(plot, metric) if isinstance(rows, Scores) else rows.plot(plot)
+        if isinstance(rows, Scores):
+            rows.plot(plot, metric)
+        else:
+            rows.plot(plot)
         say(f"Wrote {plot}")
     estimated = [row for row in rows if row["estimator"] != "random"]
     if not any(row["status"] == "ok" for row in estimated):

@@ -9,11 +9,12 @@ import numpy as np
 from attrs import frozen
 from rich.console import Group
 
-from apportion import Budget, ConfigError, Floats
+from apportion import Budget, Floats
 
 from . import plots
 from .catalog import load_game
 from .games import BenchGame
+from .metrics import check_k
 from .rows import Rows
 from .trials import Budgets, Estimators, Row, Trial, label_of, plan_trials, run_trials
 
@@ -64,8 +65,7 @@ def deletion_curves(
     `area` is the mean drop along the curve. A row's `calls` leave out the curve's own, about 25.
     """
     played = game if isinstance(game, BenchGame) else load_game(game)
-    if k < 1:
-        raise ConfigError(f"k must be 1 or more, not {k}.")
+    check_k(k)
     n, k = played.n, min(k, played.n)
     trials = plan_trials(n, estimators, ["8n"] if budgets is None else budgets, seeds)
     numbers = list(dict.fromkeys(trial.seed for trial in trials))

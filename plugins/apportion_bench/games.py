@@ -10,7 +10,9 @@ from attrs import frozen
 from numpy.typing import ArrayLike
 
 import apportion
-from apportion import Aggregator, ConfigError, Estimate, Floats, InteractionIndex, Masks, Terms
+from apportion import Aggregator, ConfigError, Estimate, Floats, InteractionIndex, Masks
+
+from .closed_forms import exact_terms
 
 MAX_TABLE_PLAYERS = 24
 MAX_PAIR_PLAYERS = 2000
@@ -38,7 +40,9 @@ class BenchGame:
 
     def __call__(self, masks: ArrayLike) -> Floats:
         """Payoffs of shape (m,) for a boolean (m, n) array."""
-        return self.payoff(np.asarray(masks, bool))
+        if (rows := np.asarray(masks, bool)).shape[-1:] != (self.n,):
+            raise ConfigError(f"Coalitions must have shape (m, {self.n}), not {rows.shape}.")
+        return self.payoff(rows)
 
     def __repr__(self) -> str:
         return f"<BenchGame {self.name!r}, {self.n} players>"
@@ -50,16 +54,27 @@ class BenchGame:
             raise ConfigError(f"Exact pairs are limited to {MAX_PAIR_PLAYERS:,} players.")
         built = apportion.build("aggregator", aggregator)
         if not apportion.is_semivalue(built, order):
-            if self.closed_terms and isinstance(built, InteractionIndex):
-                return self.closed_terms(built, order)
-            settings = {"aggregator": aggregator, "order": order, "unions": unions, "store": False}
-            result = apportion.attribute(
-                self, self.n, vectorized=True, repeats=0, estimator="exact", **settings
-            )
-            values, column = result.values[:, None], np.c_[[*result.terms.values()]]
-            return Estimate(values, 0 * values, terms=Terms([*result.terms], column, 0 * column))
+            return self._exact_terms(built, order, unions)
         known = self.closed_form and self.closed_form(built, order)
         return known or apportion.exact_estimate(self.table()[:, None], built, order)
+
+    def _exact_terms(self, aggregator: Any, order: int, unions: Any) -> Estimate:
+        if self.closed_terms and isinstance(aggregator, InteractionIndex):
+            return self.closed_terms(aggregator, order)
+        if not hasattr(aggregator, "exact_calls"):  # so it reads the whole table
+            check_table_size(self.n, MAX_TABLE_PLAYERS)
+        result = apportion.attribute(
+            self,
+            self.n,
+            estimator="exact",
+            aggregator=aggregator,
+            order=order,
+            unions=None if unions is None else apportion.read_unions(unions, self.players),
+            vectorized=True,
+            repeats=0,
+            store=False,
+        )
+        return exact_terms(result.values, result.terms)
 
     def table(self) -> Floats:
         """All 2 ** n payoffs, where bit i of the index says that player i is present."""
@@ -88,7 +103,10 @@ def table_game(
     about: str = "",
 ) -> BenchGame:
     """A game from all 2 ** n payoffs, where bit i of the index says that player i is present."""
-    payoffs = np.array(table, float)
+    try:
+        payoffs = np.array(table, float)
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"A table must be a list of numbers: {error}") from error
     n = payoffs.size.bit_length() - 1 if players is None else len(players)
     if n < 1 or payoffs.shape != (2**n,):
         raise ConfigError(

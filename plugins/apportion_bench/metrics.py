@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
-from apportion import Z_95, Floats, Masks
+from apportion import Z_95, ConfigError, Floats, Masks
 
 ERRORS = ("mse", "mae", "sse", "sae", "nmse", "relative_l1")
 """Lower is better."""
@@ -19,16 +21,23 @@ _TIE = 1e-6
 
 
 def score(
-    exact: Floats, estimate: Floats, std_errors: Floats | None = None, k: int = 5
+    exact: ArrayLike, estimate: ArrayLike, std_errors: ArrayLike | None = None, k: int = 5
 ) -> dict[str, float]:
     """Every metric of one estimate. NaN stands for one that these values leave undefined."""
+    exact, estimate = np.asarray(exact, float), np.asarray(estimate, float)
+    if exact.ndim != 1 or not exact.size or estimate.shape != exact.shape:
+        raise ConfigError(
+            f"Exact and estimated values must be two lists of one length, not of shapes "
+            f"{exact.shape} and {estimate.shape}."
+        )
+    check_k(k)
     miss = np.abs(estimate - exact)
     sse, sae, largest = float(miss @ miss), float(miss.sum()), np.abs(exact).max()
     step = _TIE * largest or 1  # values that differ only by rounding must rank as equal
     coverage = math.nan
     if std_errors is not None and not np.isnan(std_errors).all():
         # An unknown error is no interval, so it covers nothing.
-        coverage = float(np.mean(miss <= Z_95 * std_errors + _ROUNDING * largest))
+        coverage = float(np.mean(miss <= Z_95 * np.asarray(std_errors) + _ROUNDING * largest))
     return {
         "mse": sse / len(exact),
         "mae": sae / len(exact),
@@ -39,6 +48,11 @@ def score(
         **_rank_metrics(np.round(exact / step), np.round(estimate / step), k),
         "coverage": coverage,
     }
+
+
+def check_k(k: object) -> None:
+    if not isinstance(k, Integral) or int(k) < 1:
+        raise ConfigError(f"k must be 1 or more, not {k!r}.")
 
 
 def faithfulness(masks: Masks, payoffs: Floats, base: float, terms: Floats) -> float:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 FORMATS = ("png", "svg", "pdf")
 _MARKERS = "osD^vPX"
 
-Series = Mapping[str, Sequence[tuple[float, Floats]]]
+type Series = Mapping[str, Sequence[tuple[float, Floats]]]
 """For each label, points of an x and the samples there."""
 
 

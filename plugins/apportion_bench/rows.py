@@ -95,7 +95,7 @@ class Rows:
 
     def records(self) -> list[Row]:
         """The rows with None for every number that is not finite."""
-        return [{name: _defined(value) for name, value in row.items()} for row in self.rows]
+        return [apportion.plain(row) for row in self.rows]
 
     def to_json(self) -> str:
         return json.dumps(self.records(), allow_nan=False)
@@ -143,10 +143,6 @@ def suffix_of(path: str | PathLike[str], valid: Sequence[str]) -> str:
     if (suffix := Path(path).suffix[1:].lower()) not in valid:
         raise ConfigError(f"The name {path} must end in .{' or .'.join(valid)}.")
     return suffix
-
-
-def _defined(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _csv_field(value: Any) -> Any:

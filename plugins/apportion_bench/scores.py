@@ -92,10 +92,8 @@ class Scores(Rows):
         columns = dict.fromkeys([metric, "nmse", "mse", "relative_l1", "coverage"])
         if "faithfulness" in first:
             columns["faithfulness"] = None
-        what = f"{first['index']} values" + {1: "", 2: " and pairs"}.get(
-            first["order"], " and terms"
-        )
-        return Group(*self._table(f"{what}, means over seeds", list(columns)))
+        what = {1: "values", 2: "values and pairs"}.get(first["order"], "values and terms")
+        return Group(*self._table(f"{first['index']} {what}, means over seeds", list(columns)))
 
     def __rich__(self) -> Group:
         return self.summary()

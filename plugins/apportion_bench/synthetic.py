@@ -65,6 +65,7 @@ def airport(costs: int | Sequence[float]) -> BenchGame:
         lambda masks: (masks * each).max(1),
         partial(closed_forms.of_rules, rules, -stretches),
         "the largest cost among the members",
+        partial(closed_forms.terms_of_rules, rules, -stretches),
     )
 
 

@@ -4,7 +4,7 @@ import copy
 import math
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import product
 from numbers import Integral, Real
@@ -90,18 +90,16 @@ def plan_trials(
     named = _labelled(estimators)
     for estimator in named.values():
         apportion.build("estimator", estimator)
-    given = [budgets] if isinstance(budgets, str | Real | Budget) else budgets
+    given = [budgets] if isinstance(budgets, str | Real | Budget | Mapping) else budgets
     amounts = dict.fromkeys(_budget(budget, n) for budget in given)
-    numbers = range(min(seeds, MAX_TRIALS + 1)) if isinstance(seeds, int) else dict.fromkeys(seeds)
-    if not all(isinstance(seed, Integral) and int(seed) >= 0 for seed in numbers):
-        raise ConfigError("Seeds are a count, or a list of whole numbers from 0 up.")
+    numbers = _seeds(seeds)
     if not 0 < len(named) * len(amounts) * len(numbers) <= MAX_TRIALS:
         raise ConfigError(
             f"A benchmark needs at least one estimator, budget and seed, and at most "
             f"{MAX_TRIALS:,} runs."
         )
     return [
-        Trial(label, estimator, budget, int(seed))
+        Trial(label, estimator, budget, seed)
         for (label, estimator), budget, seed in product(named.items(), amounts, numbers)
     ]
 
@@ -125,18 +123,29 @@ def label_of(component: Any) -> str:
 def _labelled(estimators: Estimators) -> dict[str, Any]:
     if isinstance(estimators, Mapping) and "kind" not in estimators:
         return dict(estimators)
-    listed = [estimators] if isinstance(estimators, str | Mapping) else list(estimators)
+    is_several = isinstance(estimators, Iterable) and not isinstance(estimators, str | Mapping)
+    listed = list(estimators) if is_several else [estimators]
     named = {label_of(estimator): estimator for estimator in listed}
     if any(named[label_of(estimator)] != estimator for estimator in listed):
         raise ConfigError("Two estimators have one name. Give a mapping of labels to estimators.")
     return named
 
 
+def _seeds(given: Any) -> Sequence[int]:
+    if isinstance(given, Integral):
+        return range(min(int(given), MAX_TRIALS + 1))
+    seeds = list(given) if isinstance(given, Iterable) else [None]
+    if not all(isinstance(seed, Integral) and int(seed) >= 0 for seed in seeds):
+        raise ConfigError("Seeds are a count, or a list of whole numbers from 0 up.")
+    return list(dict.fromkeys(map(int, seeds)))
+
+
 def _budget(given: Any, n: int) -> Budget:
     if per_player := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)[nN]", str(given)):
         return Budget(evaluations=math.ceil(Fraction(per_player[1]) * n))
-    if (budget := apportion.Settings(budget=given).budget) is None:
-        raise ConfigError("A budget is a count, a fraction or calls a player, not None.")
+    budget = apportion.Settings(budget=given).budget
+    if budget is None or not (budget.evaluations or budget.fraction):
+        raise ConfigError(f"A budget is a count, a fraction or calls a player, not {given!r}.")
     if budget.fraction and n + math.log2(budget.fraction) > _MAX_BUDGET_BITS:
         raise ConfigError(f"{given} of 2 ** {n} coalitions is past any budget. Give a count.")
     return budget

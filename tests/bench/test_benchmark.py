@@ -170,12 +170,25 @@ def test_the_plot_shows_means_and_keeps_text_as_text(diabetes, tmp_path):
         ({"seeds": 0}, "at least one"),
         ({"seeds": 10**12}, "at most"),
         ({"seeds": [-1]}, "Seeds"),
+        ({"seeds": 2.5}, "Seeds"),
+        ({"budgets": [{"cost": 5}]}, "a count, a fraction"),
         ({"k": 0}, "k must"),
+        ({"k": "3"}, "k must"),
     ],
 )
 def test_a_bad_plan_is_refused(diabetes, arguments, message):
     with pytest.raises(ConfigError, match=message):
         diabetes.run(**arguments)
+
+
+def test_one_estimator_needs_no_list_and_numpys_integers_serve(diabetes):
+    rows = diabetes.run(apportion.build("estimator", "mc"), np.int64(30), np.int64(2))
+    assert [(row["status"], row["seed"]) for row in rows] == [("ok", 0), ("ok", 1)]
+
+
+def test_a_game_with_no_term_is_scored():
+    [row] = bench.Benchmark(bench.table_game(np.zeros(32)), order=3).run("auto", [32], 1)
+    assert (row["status"], row["sse"]) == ("ok", 0)
 
 
 def test_a_crash_before_any_call_is_no_refusal(diabetes):

@@ -121,6 +121,12 @@ def test_a_large_function_is_refused_before_any_call():
         bench.function_game(lambda _: pytest.fail("called"), 200, max_players=200)
 
 
+def test_unions_may_name_a_games_players():
+    game = bench.table_game(np.arange(8) == 7, list("abc"))
+    values = game.exact("owen_value", unions={"x": ["a", "b"]}).values[:, 0]
+    assert values == pytest.approx([0.25, 0.25, 0.5])
+
+
 def test_one_output_of_several():
     def payoff(masks):
         return masks @ np.array([[1, 10], [2, 20]])
@@ -177,6 +183,10 @@ def test_trees_give_exact_values_past_any_table():
         (lambda: bench.unanimity(3, [3]), "0 to 2"),
         (lambda: bench.table_game([0, 1, 2]), "2 \\*\\* n"),
         (lambda: bench.table_game([0, 1, np.nan, 2]), "number 2"),
+        (lambda: bench.table_game(["a", "b"]), "list of numbers"),
+        (lambda: bench.comparison(5)([[1, 0]]), "shape"),
+        (lambda: bench.unanimity(10_000).exact(order=3), "1,048,576 terms"),
+        (lambda: bench.comparison(30).exact(order=3), "deletion"),
         (lambda: bench.rule_game([[2, 0]], [1]), "-1, 0 and 1"),
         (lambda: bench.load_game("sparse_rules").table(), "deletion"),
     ],

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from apportion import ConfigError
 from apportion_bench import score
 
 EXACT = np.array([4.0, -3.0, 2.0, 1.0])
@@ -40,6 +41,12 @@ def test_rounding_does_not_order_equal_values():
 
 def test_a_constant_estimate_gets_the_precision_of_chance():
     assert score(EXACT, np.zeros(4), k=1)["precision_at_k"] == 0.25
+
+
+def test_lists_serve_if_they_are_of_one_length():
+    assert score([1, 2], [1, 4], [1, 1])["coverage"] == 0.5
+    with pytest.raises(ConfigError, match="one length"):
+        score([1, 2], [1])
 
 
 def test_what_is_undefined_is_nan():

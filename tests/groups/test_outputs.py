@@ -12,7 +12,7 @@ import apportion
 import apportion_report
 from apportion import Result
 from apportion.cli.main import main
-from apportion_bench import Benchmark, rule_game, table_game
+from apportion_bench import Benchmark, airport, rule_game, table_game
 from apportion_tabular import explain_features
 from apportion_tabular.features import attribution
 from groups.definitions import INDICES
@@ -79,9 +79,10 @@ def test_an_additive_game_has_no_interactions_to_show(order):
 
 
 @pytest.mark.parametrize("index", INDICES)
-def test_bench_knows_the_terms_of_rules(index):
+@pytest.mark.parametrize("is_airport", [False, True])
+def test_bench_knows_the_terms_of_rules(index, is_airport):
     rng = np.random.default_rng(0)
-    game = rule_game(rng.integers(-1, 2, (6, 7)), rng.normal(size=6))
+    game = airport(6) if is_airport else rule_game(rng.integers(-1, 2, (6, 7)), rng.normal(size=6))
     closed, listed = (Benchmark(each, index, 3) for each in (game, table_game(game.table())))
     assert {t: v for t, v in closed.terms.items() if abs(v) > 1e-9} == pytest.approx(listed.terms)
     assert closed.values == pytest.approx(listed.values)
