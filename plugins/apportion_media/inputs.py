@@ -11,10 +11,6 @@ from apportion import ConfigError, require
 
 from .clips import Clip, Kind
 from .files import is_file, name_of, opened
-from .parts import Part, replaced
-
-SLOT = "apportion_slot"
-"""The type of a content part that text partitioners show by its name, and pass on."""
 
 
 def is_clip(source: Any) -> bool:
@@ -25,28 +21,6 @@ def is_clip(source: Any) -> bool:
     if hasattr(source, "__array__") and not hasattr(source, "index"):  # a table is no picture
         return np.asarray(source).dtype.kind in "uif"
     return isinstance(source, bytes | os.PathLike) or hasattr(source, "getbands")
-
-
-def has_media(source: Any) -> bool:
-    return is_clip(source) or bool(with_slots(source)[1])
-
-
-def with_slots(chat: Any) -> tuple[Any, dict[str, Part]]:
-    """A copy with a slot in place of each image and sound, and those by their slots' names."""
-    found: list[tuple[dict[str, str], Part]] = []
-
-    def slot(item: Any) -> Any:
-        if not (part := Part.of(item)):
-            return item
-        found.append(({"type": SLOT}, part))
-        return found[-1][0]
-
-    slotted = replaced(chat, slot)
-    for kind in ("image", "audio"):
-        slots = [each for each, part in found if part.kind == kind]
-        for number, each in enumerate(slots, 1):
-            each["name"] = f"{kind} {number}" if len(slots) > 1 else kind
-    return slotted, {each["name"]: part for each, part in found}
 
 
 def kind_of(source: Any, fetch: bool) -> Kind:

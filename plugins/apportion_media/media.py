@@ -8,8 +8,9 @@ from attrs import field, frozen
 from apportion import ConfigError, Partition, build
 
 from .clips import Kind
-from .inputs import has_media
+from .inputs import is_clip
 from .partitioners import ClipPartitioner
+from .parts import Part
 from .together import Choices, partition
 
 
@@ -33,8 +34,13 @@ class Media:
 
     @staticmethod
     def takes(source: Any) -> bool:
-        """For the partitioners of text, which hand such an input on."""
-        return has_media(source)
+        """For the partitioners of text, which hand a lone image or sound on."""
+        return is_clip(source)
+
+    @staticmethod
+    def takes_part(part: Any) -> bool:
+        """They also hand on a chat with such a content part."""
+        return Part.of(part) is not None
 
     def partition(self, source: Any, backend: Any = None) -> Partition:
         clips: dict[Kind, Any] = {

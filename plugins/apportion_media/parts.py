@@ -1,20 +1,20 @@
-"""Finds the images and sounds in a chat of any vendor's form, and puts others in their place."""
+"""A content part of any vendor's that holds an image or a sound, and the same with another."""
 
 import base64
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from attrs import frozen
 
 from .clips import Clip, Kind
 from .files import from_base64, is_file
+from .inputs import is_clip
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("image", "image_url", "input_image"), "image"),
     **dict.fromkeys(("audio", "audio_url", "input_audio"), "audio"),
 }
-_CONTENT = ("content", "parts", "output")
 _WRAPPERS = (*_KINDS, "source", "inline_data", "inlineData", "file_data", "fileData")
 _ENCODED = ("data", "base64")
 _PAYLOADS = (*_ENCODED, *_KINDS, "url", "path", "file_uri", "fileUri")
@@ -27,51 +27,58 @@ class Part:
     """An image or a sound, and the content part that holds it."""
 
     kind: Kind
-    given: Mapping[str, Any]
+    given: Any
+    """A mapping, or an SDK's object."""
     wrapper: str | None
-    key: str
-    """It lies at `given[wrapper][key]`, or at `given[key]`."""
+    key: str | None
+    """It lies at `given[wrapper][key]`, or at `given[key]`. With no key, it is `given` itself."""
 
     @classmethod
     def of(cls, item: Any) -> Part | None:
-        if not isinstance(item, Mapping):
-            return None
-        wrapper = next((key for key in _WRAPPERS if _holds_payload(item.get(key))), None)
-        holder = item[wrapper] if wrapper else item
-        kind = _KINDS.get(str(item.get("type", _media_type(holder).partition("/")[0])))
+        if hasattr(item, "getbands"):  # Gemini's SDK takes PIL's images as parts
+            return cls("image", item, None, None)
+        fields = fields_of(item)
+        wrapper = next((key for key in _WRAPPERS if _holds_payload(fields.get(key))), None)
+        holder = fields_of(fields[wrapper]) if wrapper else fields
+        kind = _KINDS.get(str(fields.get("type", _media_type(holder).partition("/")[0])))
         key = next((key for key in _PAYLOADS if holder.get(key) is not None), None)
         return cls(kind, item, wrapper, key) if kind and key else None
 
     @property
     def payload(self) -> Any:
         """An address, a file's bytes, a path or an object."""
-        value = self._holder[self.key]
         if self._style == "base64":
-            return from_base64(value)
-        if self.kind == "audio" and "sampling_rate" in self.given and not is_file(value):
-            return value, self.given["sampling_rate"]
-        return value
+            return from_base64(self._value)
+        rate = fields_of(self.given).get("sampling_rate")
+        has_rate = self.kind == "audio" and rate is not None and not is_file(self._value)
+        return (self._value, rate) if has_rate else self._value
 
-    def holding(self, clip: Clip) -> dict[str, Any]:
+    def holding(self, clip: Clip) -> Any:
         """This part in its own form, with another clip."""
-        holder, key = dict(self._holder), self.key
+        if self.key is None:
+            return clip.for_function()
         if self._style == "object":
-            holder[key] = clip.for_function()
+            changes = {self.key: clip.for_function()}
         else:
             media_type, data = clip.as_file()
-            holder |= {name: media_type for name in _MEDIA_TYPES if name in holder}
-            holder |= {"format": "wav"} if "format" in holder and self.kind == "audio" else {}
-            if self._style == "url" and holder.get("type") == "url":  # Anthropic's source
-                holder = {"type": "base64", "media_type": media_type, "data": _base64(data)}
-            elif self._style == "url":
-                holder[key] = _data_url(media_type, data)
+            if self._style == "url" and self._holder.get("type") == "url" and self.wrapper:
+                source = {"type": "base64", "media_type": media_type, "data": _base64(data)}
+                return with_fields(self.given, {self.wrapper: source})  # Anthropic's
+            changes = {name: media_type for name in _MEDIA_TYPES if self._holder.get(name)}
+            changes |= (
+                {"format": "wav"} if "format" in self._holder and self.kind == "audio" else {}
+            )
+            if self._style == "url":
+                changes[self.key] = _data_url(media_type, data)
             else:
-                holder[key] = _base64(data) if self._style == "base64" else data
-        return {**self.given, self.wrapper: holder} if self.wrapper else holder
+                changes[self.key] = _base64(data) if self._style == "base64" else data
+        if self.wrapper:
+            changes = {self.wrapper: with_fields(fields_of(self.given)[self.wrapper], changes)}
+        return with_fields(self.given, changes)
 
-    def for_server(self, clip: Clip) -> dict[str, Any]:
+    def for_server(self, clip: Clip) -> Any:
         """Another clip, as a part of OpenAI's chat completions."""
-        if self.given.get("type") in _OPENAI_TYPES and self._style != "object":
+        if self._is_openais and self._style != "object":
             return self.holding(clip)
         return _for_server(self.kind, *clip.as_file())
 
@@ -79,7 +86,7 @@ class Part:
         """This part for a server, if it can be sent without being read."""
         if self._style == "object":
             return None
-        if self.given.get("type") in _OPENAI_TYPES:
+        if self._is_openais:
             return copy.deepcopy(dict(self.given))
         if self._style == "url":
             return {"type": f"{self.kind}_url", f"{self.kind}_url": {"url": self.payload}}
@@ -87,24 +94,45 @@ class Part:
         return _for_server(self.kind, media_type, self.payload) if media_type else None
 
     @property
+    def _is_openais(self) -> bool:
+        return isinstance(self.given, Mapping) and self.given.get("type") in _OPENAI_TYPES
+
+    @property
     def _holder(self) -> Mapping[str, Any]:
-        return self.given[self.wrapper] if self.wrapper else self.given
+        fields = fields_of(self.given)
+        return fields_of(fields[self.wrapper]) if self.wrapper else fields
+
+    @property
+    def _value(self) -> Any:
+        return self.given if self.key is None else self._holder[self.key]
 
     @property
     def _style(self) -> Literal["base64", "url", "bytes", "object"]:
-        value = self._holder[self.key]
-        if isinstance(value, str):
+        if isinstance(value := self._value, str):
             return "base64" if self.key in _ENCODED and not value.startswith("data:") else "url"
         return "bytes" if isinstance(value, bytes) else "object"
 
 
+def fields_of(record: Any) -> Mapping[str, Any]:
+    """A mapping's items, or an object's attributes."""
+    return record if isinstance(record, Mapping) else getattr(record, "__dict__", {})
+
+
+def with_fields(record: Any, changes: Mapping[str, Any]) -> Any:
+    if isinstance(record, Mapping):
+        return {**record, **changes}
+    vars(new := copy.copy(record)).update(changes)
+    return new
+
+
 def _holds_payload(value: Any) -> bool:
-    """A data set's `{"array": ..., "path": ...}` is itself a payload."""
-    return isinstance(value, Mapping) and "array" not in value and bool(value.keys() & _PAYLOADS)
+    """A data set's `{"array": ..., "path": ...}` is itself a payload, and so is an image."""
+    fields = {} if is_clip(value) else fields_of(value)
+    return "array" not in fields and bool(fields.keys() & _PAYLOADS)
 
 
 def _media_type(holder: Mapping[str, Any]) -> str:
-    return next((str(holder[key]) for key in _MEDIA_TYPES if key in holder), "")
+    return next((str(holder[key]) for key in _MEDIA_TYPES if holder.get(key)), "")
 
 
 def _base64(data: bytes) -> str:
@@ -120,35 +148,3 @@ def _for_server(kind: Kind, media_type: str, data: bytes) -> dict[str, Any]:
         return {"type": "image_url", "image_url": {"url": _data_url(media_type, data)}}
     suffix = media_type.partition("/")[2].removeprefix("x-").replace("mpeg", "mp3")
     return {"type": "input_audio", "input_audio": {"data": _base64(data), "format": suffix}}
-
-
-def replaced(value: Any, new_part: Callable[[Any], Any], is_content: bool = False) -> Any:
-    """A copy of a chat with `new_part(part)` for each content part. None removes the part.
-
-    A message that is left with nothing goes too, unless it is the result of a tool's call.
-    """
-    if isinstance(value, Mapping):
-        new = {key: replaced(item, new_part, key in _CONTENT) for key, item in value.items()}
-        emptied = [
-            key for key in _CONTENT if _is_list(new.get(key)) and value[key] and not new[key]
-        ]
-        if emptied and new.get("role") in ("user", "system", "developer"):
-            return None
-        return new | {key: "" for key in emptied if key != "parts"}
-    if _is_list(value):
-        items = (new_part(item) if is_content and item is not None else item for item in value)
-        changed = zip(value, items, strict=True)
-        pairs = ((old, replaced(new, new_part) if new is old else new) for old, new in changed)
-        return type(value)(new for old, new in pairs if new is not None or old is None)
-    # A message that is an object, as LangChain's are.
-    if _is_list(content := getattr(value, "__dict__", {}).get("content")):
-        message = copy.copy(value)
-        if vars(message) is vars(value):  # as in pydantic 1
-            message = copy.deepcopy(value)
-        vars(message)["content"] = replaced(content, new_part, True)
-        return message
-    return value
-
-
-def _is_list(value: Any) -> bool:
-    return type(value) in (list, tuple)

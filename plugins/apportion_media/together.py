@@ -13,8 +13,9 @@ from apportion import ConfigError, Masks, Medium, Partition, Segment, build, rea
 
 from .clips import Clip, Kind, Split
 from .files import is_address, is_web_address
-from .inputs import SLOT, is_clip, kind_of, read, with_slots
-from .parts import Part, replaced
+from .inputs import is_clip, kind_of, read
+from .parts import Part
+from .slots import Slot, filled, with_slots
 
 type Form = Literal["given", "server", "model"]
 _BYTES_AT_ONCE = 2**28
@@ -91,33 +92,29 @@ def partition(source: Any, backend: Any, choices: Choices, kind: Kind | None = N
                 "superpixels or patches for an image, and windows or bands for sound."
             )
         source = [{"role": "user", "content": [{"type": kind, kind: source}]}]
-    chat, parts = with_slots(source)
-    if kind and kind not in {part.kind for part in parts.values()}:
+    partitioner = _text_partitioner(choices.text)
+    chat, slots = with_slots(source, partitioner)
+    if kind and kind not in {slot.part.kind for slot in slots.values()}:
         raise ConfigError(f"This partitioner needs {_NOUNS[kind]}, or a chat with such a part.")
-    stand_in = {"fixed": "paragraphs", "whole": "messages"}
-    spec = (
-        stand_in.get(choices.text, choices.text) if isinstance(choices.text, str) else choices.text
-    )
-    text: Partition = build("partitioner", spec).partition(chat, backend)
+    text: Partition = partitioner.partition(chat, backend)
     n_text = 0 if choices.text == "fixed" else len(text.players)
     form: Form = "model" if getattr(backend, "reads_decoded_media", False) else "server"
     pieces: dict[str, _Piece] = {}
     labels = list(text.players[:n_text])
-    for name, part in parts.items():
-        piece = pieces[name] = _piece(name, part, len(labels), choices, form)
-        is_plain = len(parts) == 1 or not piece.split
+    for name, slot in slots.items():
+        slot = slot._replace(is_pinned=False) if is_lone else slot
+        piece = pieces[name] = _piece(name, slot, len(labels), choices, form)
+        is_plain = len(slots) == 1 or not piece.split
         labels += (label if is_plain else f"{name}, {label}" for label in piece.labels)
     if not labels:
-        raise ConfigError("The input has nothing to remove: all of its parts are fixed.")
+        raise ConfigError(
+            "The input has nothing to remove: all of its parts are fixed, or pinned by pin_roles."
+        )
 
     def rendering(render_text: Any, form: Form) -> Callable[[Masks], Any]:
         def render(mask: Masks) -> Any:
-            def filled(item: Any) -> Any:
-                is_slot = isinstance(item, Mapping) and item.get("type") == SLOT
-                return pieces[item["name"]].rendered(mask, form) if is_slot else item
-
             words = mask[:n_text] if n_text else np.ones(len(text.players), bool)
-            return replaced(render_text(words), filled)
+            return filled(render_text(words), lambda name: pieces[name].rendered(mask, form))
 
         return render
 
@@ -138,9 +135,19 @@ def partition(source: Any, backend: Any, choices: Choices, kind: Kind | None = N
     )
 
 
-def _piece(name: str, part: Part, first: int, choices: Choices, form: Form) -> _Piece:
+def _text_partitioner(choice: Any) -> Any:
+    """Text that is fixed is split too, since that is what reads the chat and renders it."""
+    stand_ins = {"fixed": "paragraphs", "whole": "messages"}
+    return build(
+        "partitioner", stand_ins.get(choice, choice) if isinstance(choice, str) else choice
+    )
+
+
+def _piece(name: str, slot: Slot, first: int, choices: Choices, form: Form) -> _Piece:
+    part = slot.part
     choice = choices.clips.get(part.kind, "fixed")
     fetch = choices.fetch or getattr(choice, "fetch", False)
+    choice = "fixed" if slot.is_pinned else choice
     may_stay_unread = form == "server" and not choices.is_strict and choice != "fixed"
     if may_stay_unread:
         if is_address(part.payload) and not fetch:

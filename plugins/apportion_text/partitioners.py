@@ -1,6 +1,6 @@
 """The partitioners. Each takes any input that `inputs.forms` reads, unless it says otherwise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from attrs import evolve, field, fields, frozen
@@ -14,6 +14,7 @@ from .breaks.words import words
 from .cutting import Unit, cut
 from .inputs.forms import read_input
 from .inputs.options import InputOptions, listed, not_blank
+from .inputs.places import edited
 from .passages import Passage, Source
 
 
@@ -28,16 +29,27 @@ class _TextPartitioner(InputOptions):
 
     _keeps_lines: ClassVar[bool] = False
     _unit: ClassVar[Unit] = "span"
-    _media: ClassVar[dict[str, str]] = {"image": "fixed", "audio": "fixed"}
+    _media_options: ClassVar[dict[str, str]] = {"image": "fixed", "audio": "fixed"}
     """Options for the partitioner `media`, which takes over an input with images or sound."""
 
     def partition(self, source: Any, backend: Any = None) -> Partition:
-        if not isinstance(source, str) and build("partitioner", "media").takes(source):
-            return _handed_on({"kind": "media", "text": self, **self._media}, source, backend)
+        if not isinstance(source, str) and _media().takes(source):
+            return self._with_media(source, backend)
         read = read_input(source, self)
+        if any(_media().takes_part(each.part) for each in read.attachments):
+            return self._with_media(source, backend)
         form = "prompt" if backend is None else getattr(backend, "form", None)
         notes = [*read.notes, *read.form_notes.get(form, ())]
         return self._partition(evolve(read, notes=notes), backend)
+
+    def replace_attachments(self, source: Any, new_part: Callable[[Any, bool], Any]) -> Any:
+        """For `media`: a copy with `new_part(part, is_pinned)` for each part that is not text."""
+        read = read_input(source, self)
+        edits = {path: new_part(part, is_pinned) for part, path, is_pinned in read.attachments}
+        return edited(read.given, edits) if edits else source
+
+    def _with_media(self, source: Any, backend: Any) -> Partition:
+        return _handed_on({"kind": "media", "text": self, **self._media_options}, source, backend)
 
     def _partition(self, source: Source, backend: Any) -> Partition:
         def split(passage: Passage) -> Split:
@@ -71,6 +83,10 @@ class _TextPartitioner(InputOptions):
             keeps_lines=self._keeps_lines,
             stretches=self._stretches,
         )
+
+
+def _media() -> Any:
+    return build("partitioner", "media")
 
 
 def _handed_on(spec: dict[str, Any], source: Any, backend: Any) -> Partition:
@@ -225,7 +241,7 @@ class Auto(_TextPartitioner):
     max_words: int = 40
     """Past this many words, a text of several sentences is split into those."""
 
-    _media: ClassVar[dict[str, str]] = {}
+    _media_options: ClassVar[dict[str, str]] = {}
 
     def _partition(self, source: Source, backend: Any) -> Partition:
         options = {option.name: getattr(self, option.name) for option in fields(_TextPartitioner)}

@@ -1,7 +1,7 @@
 """What strings, chats and documents have in common: texts that can be put back together."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from attrs import field, frozen
 
@@ -41,6 +41,14 @@ class Passage:
         return self.kind in ("text", "data", "tool") and not self.pinned
 
 
+class Attachment(NamedTuple):
+    """A part of a message that is not text, as it was given, and the way to it in the input."""
+
+    part: Any
+    path: tuple[Any, ...]
+    is_pinned: bool
+
+
 @frozen
 class Source:
     """An input that has been taken apart."""
@@ -54,6 +62,9 @@ class Source:
     notes: Sequence[str] = ()
     form_notes: Mapping[str | None, Sequence[str]] = field(factory=dict)
     """Notes that hold only for a backend that asks for this form, or for none."""
+    attachments: Sequence[Attachment] = ()
+    given: Any = None
+    """What their paths start from."""
     has_slots: bool = False
     """Another partitioner has players in it too, so it needs none of its own."""
 

@@ -1,6 +1,7 @@
 """Text, images and sound as the players of one chat."""
 
 import copy
+import io
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -95,6 +96,64 @@ def test_a_function_gets_its_vendors_form_and_a_server_gets_openais(part):
         assert new.keys() == part.keys()
         again = without(split(asking(new), **HALVES), form="prompt")
         assert np.array_equal(decoded(again[0]["content"][0]), expected)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (
+            lambda pixels: SimpleNamespace(
+                text=None, inline_data=SimpleNamespace(mime_type="image/png", data=png(pixels))
+            ),
+            lambda part: Image.open(io.BytesIO(part.inline_data.data)),
+        ),
+        (Image.fromarray, lambda part: part),
+    ],
+)
+def test_parts_as_geminis_sdk_has_them(wrap, unwrap):
+    turn = SimpleNamespace(role="user", parts=[wrap(noise())])
+    [left] = without(split({"contents": [turn]}, **HALVES), 0)["contents"]
+    assert np.array_equal(unwrap(left.parts[0]), noise() * (np.arange(32) >= 16)[:, None])
+    assert np.array_equal(unwrap(turn.parts[0]), noise())
+
+
+def test_an_image_in_a_pinned_role_is_fixed():
+    chat = [
+        {"role": "system", "content": [image_part(noise())]},
+        *asking(image_part(noise(seed=1))),
+    ]
+    partition = split(chat, **HALVES)
+    assert partition.players == ("image 2, row 1, column 1", "image 2, row 1, column 2")
+    assert without(partition, 0, 1)[0] == without(partition, 0, 1, form="prompt")[0] == chat[0]
+    assert "image 1" in partition.notes[0]
+    unpinned = split(chat, pin_roles=["user"])
+    assert all(player.startswith("image 1") for player in unpinned.players)
+
+
+def calling(arguments, result):
+    use = {"type": "tool_use", "id": "a", "name": "look", "input": arguments}
+    found = {"type": "tool_result", "tool_use_id": "a", "content": result}
+    return [*asking("Look."), {"role": "assistant", "content": [use]}, *asking(found)]
+
+
+def test_a_tools_screenshot_reaches_the_server_as_an_image():
+    source = {"type": "base64", "media_type": "image/png", "data": DATA}
+    chat = calling({}, [{"type": "text", "text": "Done."}, {"type": "image", "source": source}])
+    *_, result, shown = without(split(chat, **HALVES), 0, form="prompt")
+    assert result == {"role": "tool", "tool_call_id": "a", "content": "Done."}
+    assert np.array_equal(decoded(shown["content"][0]), noise() * (np.arange(32) >= 16)[:, None])
+    whole = split(chat, "media", image="whole")
+    assert without(whole, 2, form="prompt")[-1] == result
+    assert without(whole, 2) == calling({}, [{"type": "text", "text": "Done."}])
+
+
+def test_json_that_looks_like_an_image_stays_as_it_is():
+    page = {"content": [{"type": "image", "url": "a.png"}]}
+    partition = split(calling(page, page))
+    assert len(partition.players) == 2
+    _, call, result = without(partition, form="prompt")
+    assert json.loads(call["tool_calls"][0]["function"]["arguments"]) == page
+    assert json.loads(result["content"]) == page
 
 
 def test_a_server_is_sent_the_altered_parts():

@@ -4,7 +4,11 @@ import copy
 import json
 import re
 
+import numpy as np
 import pytest
+from langchain_core import load, messages, prompt_values
+from langchain_core.tools import tool as langchain_tool
+from llama_index.core.base.llms import types as llama
 from openai.types.chat import ChatCompletionMessage
 
 import apportion
@@ -56,6 +60,14 @@ LANGCHAIN = [
     langchain("tool", FOUND, tool_call_id="c1", status="success"),
     langchain("ai", SAID, tool_calls=[], invalid_tool_calls=[]),
     langchain("human", NEXT),
+]
+VERCEL = {"toolCallId": "c1", "toolName": "get_weather"}
+LLAMA_CALL = llama.ToolCallBlock(tool_call_id="c1", tool_name="get_weather", tool_kwargs=CITY)
+LLAMAINDEX = [
+    *(llama.ChatMessage(**each) for each in OPENAI[:2]),
+    llama.ChatMessage(role="assistant", blocks=[llama.ThinkingBlock(content="Hm."), LLAMA_CALL]),
+    llama.ChatMessage(role="tool", content=FOUND, additional_kwargs={"tool_call_id": "c1"}),
+    *(llama.ChatMessage(**each) for each in OPENAI[4:]),
 ]
 # Each is a request, and the key of its conversation, in which the call is the fourth from the end.
 FORMS = {
@@ -113,6 +125,41 @@ FORMS = {
             gemini("model", text=SAID),
             gemini("user", text=NEXT),
         ],
+    },
+    "Bedrock": {
+        "modelId": "m",
+        "system": [{"text": SYSTEM}],
+        "tools": TOOLS,
+        "messages": [
+            says("user", [{"text": ASK}]),
+            says(
+                "assistant",
+                [{"toolUse": {"toolUseId": "c1", "name": "get_weather", "input": CITY}}],
+            ),
+            says("user", [{"toolResult": {"toolUseId": "c1", "content": [{"text": FOUND}]}}]),
+            *OPENAI[4:],
+        ],
+    },
+    "Vercel's AI SDK": {
+        "tools": TOOLS,
+        "messages": [
+            *OPENAI[:2],
+            says("assistant", [{"type": "tool-call", **VERCEL, "input": CITY}]),
+            says(
+                "tool",
+                [{"type": "tool-result", **VERCEL, "output": {"type": "text", "value": FOUND}}],
+            ),
+            *OPENAI[4:],
+        ],
+    },
+    "LlamaIndex's objects": {"tools": TOOLS, "messages": LLAMAINDEX},
+    "LlamaIndex's dumps": {
+        "tools": TOOLS,
+        "messages": [each.model_dump(mode="json") for each in LLAMAINDEX],
+    },
+    "roles with capitals": {
+        "tools": TOOLS,
+        "messages": [each | {"role": each["role"].title()} for each in OPENAI],
     },
     "ShareGPT": {
         "system": SYSTEM,
@@ -203,7 +250,6 @@ def test_tools_as_players_beside_the_text(kind):
 
 
 def test_langchains_own_objects():
-    messages = pytest.importorskip("langchain_core.messages")
     chat = messages.convert_to_messages([*OPENAI[:4], ("ai", SAID), ("human", NEXT)])
     chat[2].content = "Let me look."
     for given in (chat, [*chat[:4], ("ai", SAID), ("human", NEXT)]):
@@ -212,6 +258,75 @@ def test_langchains_own_objects():
         assert without(partition, 2)[2] == messages.AIMessage("Let me look.")
         assert without(partition, 1)[2] == messages.AIMessage("", tool_calls=chat[2].tool_calls)
         assert chat[2].tool_calls and chat[2].content
+
+
+def test_what_langchain_wraps_a_chat_in():
+    chat = messages.convert_to_messages(OPENAI)
+    chat[4] = messages.AIMessageChunk(SAID, chunk_position="last")
+    value = prompt_values.ChatPromptValue(messages=chat)
+    for given in (value, load.dumpd(value), {"messages": [load.dumpd(chat)]}):
+        assert without(split("auto", given), form="prompt") == OPENAI
+    assert without(split("auto", prompt_values.StringPromptValue(text=NEXT)), 0) == "coat?"
+
+
+def test_a_tools_parameters_are_never_lost():
+    @langchain_tool
+    def get_weather(city: str):
+        """The weather now."""
+
+    request = {"messages": OPENAI, "tools": [get_weather]}
+    partition = split("tools", request)
+    [sent] = without(partition, form="prompt")["tools"]
+    assert sent["function"] == WEATHER | {"parameters": SCHEMA | {"required": ["city"]}}
+    assert without(partition)["tools"][0] is get_weather
+    unknown = split("tools", request | {"tools": [{"name": "get_weather", "schema": SCHEMA}]})
+    with pytest.raises(ConfigError, match="schema in the tool get_weather"):
+        without(unknown, form="prompt")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ChatCompletionMessage(role="assistant", refusal=SAID).model_dump(),
+        says("assistant", [{"type": "refusal", "refusal": SAID}]),
+        says("assistant", [{"type": "text", "text": SAID}], type="message", id="m", model="m")
+        | {"stop_reason": "end_turn", "stop_sequence": None, "usage": {"input_tokens": 9}},
+    ],
+)
+def test_a_reply_that_was_logged_whole(reply):
+    assert without(split("auto", [OPENAI[1], reply, OPENAI[5]]), 0, form="prompt") == OPENAI[4:]
+
+
+def test_lists_as_pandas_reads_them_from_parquet():
+    rows = [each | {"tool_calls": np.array(each.get("tool_calls", []), object)} for each in OPENAI]
+    partition = split("auto", {"messages": np.array(rows), "tools": np.array(TOOLS)})
+    sent = json.loads(json.dumps(without(partition, 0, form="prompt")))
+    assert sent["messages"][1:3] == [OPENAI[2], OPENAI[3] | {"tool_calls": []}]
+    assert sent["tools"] == TOOLS
+
+
+@pytest.mark.parametrize(
+    "found",
+    [
+        [{"type": "file", "name": "a.txt", "url": "u"}],
+        [{"type": "document", "source": "a.pdf", "text": FOUND}],
+        [{"type": "context", "text": FOUND, "page": 3}],
+    ],
+)
+def test_a_tools_own_json_is_not_taken_for_content_parts(found):
+    items = [
+        {"type": "function_call", "call_id": "c1", **FUNCTION},
+        {"type": "function_call_output", "call_id": "c1", "output": found},
+    ]
+    assert json.loads(without(split("auto", items), form="prompt")[1]["content"]) == found
+
+
+def test_a_turn_of_very_many_calls():
+    calls = [{"type": "function_call", "call_id": str(at), **FUNCTION} for at in range(600)]
+    outputs = [
+        {"type": "function_call_output", "call_id": c["call_id"], "output": "ok"} for c in calls
+    ]
+    assert without(split("auto", calls + outputs), 0) == calls[1:] + outputs[1:]
 
 
 def test_parallel_calls_and_their_reasoning_in_responses_items():
@@ -228,6 +343,7 @@ def test_parallel_calls_and_their_reasoning_in_responses_items():
     assert [len(m.get("tool_calls", ())) for m in without(partition, form="prompt")] == [0, 2, 0, 0]
     assert without(partition) == items
     assert without(partition, 1) == [*items[:3], items[5]]
+    assert without(partition, 2) == [*items[:2], *items[3:5]]
     assert without(partition, 1, 2) == items[:1]
     assert "earlier reasoning" in partition.notes[0]
 
@@ -332,6 +448,7 @@ def test_settings_are_named_in_a_note():
         ({"tools": [{"type": "web_search"}]}, "web_search"),
         ({"messages": [{"type": "item_reference", "id": "m"}, OPENAI[1]]}, "item_reference"),
         ({"messages": [{"from": "human", "value": ASK, "hint": "x"}]}, "hint in message 1"),
+        ({"messages": [says("user", ASK, images=["AA=="])]}, "the part images"),
     ],
 )
 def test_what_only_the_users_own_function_can_use(more, name):

@@ -4,6 +4,8 @@ import copy
 from types import SimpleNamespace
 
 import pytest
+from langchain_core import documents
+from llama_index.core import schema
 
 from apportion import ConfigError
 from text_inputs import shown_as, split, without
@@ -15,8 +17,8 @@ NODE = {"id_": "d1", "metadata": METADATA, "excluded_llm_metadata_keys": ["page"
 NODE |= {"embedding": None, "mimetype": "text/plain", "class_name": "TextNode"}
 
 
-def asked(*documents):
-    return {"question": "When?", "documents": list(documents)}
+def asked(*retrieved):
+    return {"question": "When?", "documents": list(retrieved)}
 
 
 def check_form(document, above):
@@ -56,14 +58,12 @@ def test_forms_of_a_document(document, above):
 
 
 def test_langchains_own_objects():
-    documents = pytest.importorskip("langchain_core.documents")
     document = documents.Document(TEXT, id="d1", metadata=METADATA)
     for form in (document, document.model_dump(), document.to_json()):
         check_form(form, "")
 
 
 def test_llamaindexs_own_objects():
-    schema = pytest.importorskip("llama_index.core.schema")
     fields = {key: NODE[key] for key in ("id_", "metadata", "excluded_llm_metadata_keys", "text")}
     for node in (schema.TextNode(**fields), schema.Document(**fields)):
         above = node.get_content(schema.MetadataMode.LLM).removesuffix(TEXT)

@@ -20,20 +20,22 @@ class Pairs:
 def pair_calls(messages: Sequence[Message]) -> Pairs:
     """By id; or where there are no ids, by name or else in order. The latest turn comes first."""
     pairs = Pairs()
-    waiting: list[Call] = []
+    earlier: list[Call] = []
     for message in messages:
         made: list[Call] = []
+        waiting: list[Call] = []
         for part in walk([message]):
-            if isinstance(part, Result) and (call := _answered(part, waiting)):
-                waiting.remove(call)
+            if isinstance(part, Result) and (call := _answered(part, waiting + earlier)):
+                (waiting if call in waiting else earlier).remove(call)
                 pairs.call_of[part], pairs.result_of[call] = call, part
             elif isinstance(part, Call) and (original := _original(part, made)):
                 pairs.original_of[part] = original
             elif isinstance(part, Call):
                 # Mistral's templates want nine letters and digits.
                 pairs.id_of[part] = part.id or f"call{len(pairs.id_of):05}"
-                waiting.insert(sum(call in waiting for call in made), part)
+                waiting.append(part)
                 made.append(part)
+        earlier[:0] = waiting
     return pairs
 
 

@@ -44,6 +44,7 @@ class Chat:
                 self._needs.pop(part, None)
         self._transcript = Transcript(self._pairs, self._needs, options)
         self._transcript.write(messages, self._tools, self._reply)
+        self._refused = self._unsendable()
 
     def source(self) -> Source:
         return Source(
@@ -53,6 +54,8 @@ class Chat:
             {"prompt": self._as_prompt},
             list(self._notes()),
             {"prompt": list(self._prompt_notes())},
+            attachments=self._transcript.attachments,
+            given=self._request.source,
             has_slots=any(isinstance(part, Opaque) and part.is_slot for part in self._parts),
         )
 
@@ -121,10 +124,10 @@ class Chat:
 
     def _as_prompt(self, texts: Texts) -> Any:
         request, (left, tools) = self._request, self._coalition(texts)
-        if refused := self._unsendable():
+        if self._refused:
             raise ConfigError(
-                f"This backend cannot pass on {refused[0]}, which may be part of the prompt. "
-                "Remove it from the input, or use a function of your own as the backend."
+                f"This backend cannot pass on {self._refused[0]}, which may be part of the prompt."
+                " Remove it from the input, or use a function of your own as the backend."
             )
         if not (request.listed or request.system or request.toolbox):
             return left.text(request.messages)

@@ -1,6 +1,7 @@
 """Writes what is left of a chat as OpenAI's chat-completions messages."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from attrs import frozen
@@ -19,7 +20,9 @@ class Writer:
     gone: Collection[Part]
 
     def messages(self, messages: Sequence[Message]) -> list[dict[str, Any]]:
-        return [new for old in messages if old not in self.gone for new in self._message(old)]
+        written = (new for old in messages if old not in self.gone for new in self._message(old))
+        runs = groupby(written, key=lambda message: message["role"] == "tool")
+        return [new for is_tool, run in runs for new in (_text_only(run) if is_tool else run)]
 
     def text(self, messages: Sequence[Message]) -> str:
         return "\n".join(piece for piece in self._pieces(messages) if isinstance(piece, str))
@@ -75,6 +78,19 @@ class Writer:
                 yield self.texts[part]
             elif isinstance(part, Opaque) and part.part:
                 yield part.part
+
+
+def _text_only(results: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """OpenAI takes only text from a tool, so its images follow in a turn of the user's."""
+    attached = []
+    for result in results:
+        if isinstance(parts := result["content"], list):
+            attached += [part for part in parts if part["type"] != "text"]
+            texts = (part["text"] for part in parts if part["type"] == "text")
+            result = result | {"content": "\n".join(texts)}
+        yield result
+    if attached:
+        yield {"role": "user", "content": attached}
 
 
 def _content(pieces: Sequence[_Piece]) -> Any:

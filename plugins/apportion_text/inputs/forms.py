@@ -14,11 +14,16 @@ from .places import Place, is_list
 from .request import CONVERSATIONS, ENVELOPES, TEXTS, read_body, read_list
 from .retrieval import DOCUMENTS, QUESTIONS, Retrieval
 
+_PROMPT_VALUES = ("StringPromptValue", "ChatPromptValueConcrete")
 _PAIR = ("text", "text_pair")
 
 
 def read_input(given: Any, options: InputOptions) -> Source:
     place = Place(given)
+    # LangChain's prompt values and their dumps only wrap a text or a list of messages.
+    if place.get("lc") or place.string("type") in _PROMPT_VALUES:
+        given = place.unwrapped().get("messages", "text") or given
+        place = Place(given)
     if isinstance(given, str):
         source = Source("text", [Passage(given)], _as_text, {"prompt": _as_text})
     elif is_list(given):
@@ -73,7 +78,10 @@ def _request(place: Place, options: InputOptions) -> Source:
         else fields.keys() <= {"messages", "type"}
     )
     if is_bare and is_list(messages := place.get("messages")):
-        return Chat(read_list(messages), options).source()
+        items = Place(messages).items()
+        # LangSmith logs a model's input as a batch of one chat.
+        is_batch = len(items) == 1 and is_list(items[0].value) and not looks_like_message(items[0])
+        return Chat(read_list(items[0].value if is_batch else messages), options).source()
     return Chat(read_body(place), options).source()
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from apportion import ConfigError
 
-from .content import read_call, read_content, read_reasoning, read_result
+from .content import kind_of, read_call, read_content, read_reasoning, read_result
 from .parts import Group, Losses, Message, Opaque, Part, Reasoning, walk
 from .places import Place, is_empty, is_list, is_record
 
-ROLES = {
+_ROLES = {
     "human": "user",
     **dict.fromkeys(["ai", "model", "gpt", "chatgpt", "bard", "bing", "bot"], "assistant"),
     **dict.fromkeys(["function", "observation", "function_response"], "tool"),
@@ -17,12 +17,17 @@ ROLES = {
 """Other tools' names for the roles of chat completions."""
 
 _OWN_ROLES = ("system", "developer", "user", "assistant", "tool")
-_CONTENT = ("blocks", "content", "parts", "value")
+_CONTENT = ("blocks", "content", "parts", "value", "refusal")
 _THOUGHTS = ("reasoning_content", "reasoning", "thinking")
-_READ = {"role", "from", "type", "name", "tool_calls", "function_call", "tool_call_id"}
+_READ = {
+    *("role", "from", "type", "name", "tool_name", "images"),
+    *("tool_calls", "function_call", "tool_call_id"),
+}
 _BOOKKEEPING = {
     *("id", "status", "phase", "annotations", "weight", "loss", "markdown", "example", "artifact"),
     *("additional_kwargs", "response_metadata", "usage_metadata", "tool_call_chunks"),
+    *("chunk_position", "model", "usage", "stop_reason", "stop_sequence", "stop_details"),
+    *("created_at", "timestamp"),
 }
 
 
@@ -31,31 +36,40 @@ def looks_like_message(item: Place) -> bool:
 
 
 def read_messages(items: Sequence[Place], losses: Losses) -> list[Message]:
-    messages: list[Message] = []
+    turns: list[list[Message]] = []
     joins = False
     for number, item in enumerate(items, 1):
         kind = _item_type(item)
         message = _read_item(item, kind, losses) if kind else _read_message(item, number, losses)
         # Responses lists one turn's reasoning, text and calls as items of their own.
-        if (kind or joins) and messages and messages[-1].role == message.role == "assistant":
-            last = messages.pop()
-            message = Message([last, message], [*last.at, *message.at], role="assistant")
+        if (kind or joins) and turns and turns[-1][0].role == message.role == "assistant":
+            turns[-1].append(message)
+        else:
+            turns.append([message])
         joins = kind is not None
-        messages.append(message)
-    return messages
+    return [turn[0] if len(turn) == 1 else _joined(turn) for turn in turns]
+
+
+def role_named(name: str) -> str:
+    """Chat completions' name for a role. One that is not known stays as it is."""
+    return name.lower() if name.lower() in _OWN_ROLES else _ROLES.get(name.lower(), name)
+
+
+def _joined(items: Sequence[Message]) -> Message:
+    return Message(items, [path for item in items for path in item.at], role="assistant")
 
 
 def _role(item: Place) -> str | None:
     if is_list(item.value):  # LangChain's ("human", "Hello")
         role = item.value[0] if len(item.value) == 2 else None
-        return role if role in (*_OWN_ROLES, *ROLES) else None
+        return role if isinstance(role, str) and role_named(role) in _OWN_ROLES else None
     record = item.unwrapped()
     if role := record.string("role", "from"):
         return role
     # LangChain names the class: human, AIMessageChunk, or [..., "HumanMessage"] under `id`.
     names = item.get("id") if item.get("lc") else [item.string("type")]
     name = str(names[-1] if is_list(names) and names else "").lower().partition("message")[0]
-    if name in (*_OWN_ROLES, *ROLES):
+    if role_named(name) in _OWN_ROLES:
         return name
     return "user" if record.find("parts") else None  # Gemini's default
 
@@ -85,30 +99,39 @@ def _read_item(item: Place, kind: str, losses: Losses) -> Message:
 def _read_message(item: Place, number: int, losses: Losses) -> Message:
     if (given := _role(item)) is None:
         raise ConfigError(f'Message {number} must look like {{"role": "user", "content": "..."}}.')
-    role, record = ROLES.get(given, given), item.unwrapped()
+    role, record = role_named(given), item.unwrapped()
     content = item.items()[1] if is_list(item.value) else record.find(*_CONTENT)
-    name, calls = record.string("name"), _read_calls(record, number)
+    name, calls = record.string("name", "tool_name"), _read_calls(record, number)
+    extras = record.find("additional_kwargs")
     parts: list[Part] = [Reasoning(text) for text in map(record.string, _THOUGHTS) if text]
     if content is None and not calls and role != "tool":
         raise ConfigError(f"Message {number} has no content.")
     if given == "function_call" and content:
         role, parts = "assistant", [_call_in_text(content, item, number)]
-    elif role == "tool" and not record.find("parts"):
-        parts = [read_result(content, item.path, losses, record.get("tool_call_id"), name)]
+    elif role == "tool" and not record.find("parts") and not _lists_results(content):
+        call_id = record.get("tool_call_id")
+        call_id = extras.get("tool_call_id") if call_id is None and extras else call_id
+        parts = [read_result(content, item.path, losses, call_id, name)]
     elif content:
         if not _is_content(content):
             raise ConfigError(f"The content of message {number} must be text or a list of parts.")
         # Beside a call, OpenAI has null for no text. LangChain must have a string.
         parts.append(read_content(content, losses, None if record.find("role") else ""))
     parts += calls
+    if (images := record.find("images")) and not is_empty(images.value):  # Ollama's own form
+        parts.append(Opaque("images"))
     is_openai = given == role and _is_openai(item, content, parts)
     known = {*_READ, *_CONTENT, *_THOUGHTS, *_BOOKKEEPING}
     for key, value in record.fields().items():
         if key not in known and not is_empty(value.value):
             losses.unread.append(f"{key} in message {number}")
-    if extras := record.find("additional_kwargs"):
+    if extras:
         losses.left_out += (key for key in extras.fields() if key not in {*_READ, *_BOOKKEEPING})
     return Message(parts, [item.path], role=role, name=name, is_openai=is_openai)
+
+
+def _lists_results(content: Place | None) -> bool:
+    return content is not None and any(kind_of(part) == "tool_result" for part in content.items())
 
 
 def _is_content(content: Place) -> bool:
@@ -151,13 +174,16 @@ def _is_openai(item: Place, content: Place | None, parts: Sequence[Part]) -> boo
         return False
     if item.find("type", "blocks", "parts", "value", "function_call", "additional_kwargs"):
         return False
+    if content and content.path[-1] != "content":
+        return False
+    calls = item.find("tool_calls")
     passed_on = [id(part.part) for part in walk(parts) if isinstance(part, Opaque)]
     blocks = content.value if content and not isinstance(content.value, str) else []
     return (
         is_list(blocks)
-        and all(
-            isinstance(call, Mapping) and "args" not in call
-            for call in item.get("tool_calls") or ()
+        and not any(
+            not isinstance(call.value, Mapping) or "args" in call.value
+            for call in (calls.items() if calls else ())
         )
         and all(
             isinstance(block, Mapping) and (block.get("type") == "text" or id(block) in passed_on)

@@ -5,7 +5,10 @@ from typing import Any
 
 from attrs import define, field, frozen
 
-from .places import Edit, Path
+from .places import Edit, Path, Place
+
+SLOT = "apportion_slot"
+"""The type of a part that stands for an image or a sound, which the partitioner `media` fills."""
 
 
 @frozen(eq=False)
@@ -44,8 +47,12 @@ class Opaque:
     kind: str
     part: Mapping[str, Any] | None = None
     """As a chat-completions content part, if it can be one."""
-    is_slot: bool = False
-    """It stands for an image or a sound, which the partitioner `media` puts back."""
+    place: Place | None = None
+    """Where it is, if that is in a list of parts."""
+
+    @property
+    def is_slot(self) -> bool:
+        return self.part is not None and self.part.get("type") == SLOT
 
 
 @frozen(eq=False)

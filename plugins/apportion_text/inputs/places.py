@@ -3,17 +3,19 @@
 import copy
 import json
 import re
+from collections import deque
 from collections.abc import Mapping
 from enum import Enum
 from functools import cache
 from typing import Any
 
+import numpy as np
 from attrs import frozen
 
 type Path = tuple[Any, ...]
 """The keys, positions or attributes that lead to a place."""
 
-_NO_FIELDS = (str, bytes, int, float, list, type(None))
+_NO_FIELDS = (str, bytes, int, float, list, np.ndarray, type(None))
 
 
 class Edit(Enum):
@@ -29,9 +31,11 @@ class Place:
 
     def find(self, *names: str) -> Place | None:
         """The first of these fields that has a value."""
-        for name in names if not isinstance(self.value, _NO_FIELDS) else ():
+        if isinstance(self.value, _NO_FIELDS):
+            return None
+        is_mapping = isinstance(self.value, Mapping)
+        for name in names:
             for key in (name, camel_case(name)):
-                is_mapping = isinstance(self.value, Mapping)
                 value = self.value.get(key) if is_mapping else getattr(self.value, key, None)
                 if value is not None and not callable(value):
                     return Place(value, (*self.path, key))
@@ -72,7 +76,9 @@ def camel_case(name: str) -> str:
 
 
 def is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) and not hasattr(value, "_fields")
+    if isinstance(value, np.ndarray):  # pandas reads Parquet's lists so
+        return value.ndim == 1 and value.dtype.kind in "OUT"
+    return isinstance(value, list | tuple | deque) and not hasattr(value, "_fields")
 
 
 def is_record(value: Any) -> bool:
@@ -80,7 +86,7 @@ def is_record(value: Any) -> bool:
 
 
 def is_empty(value: Any) -> bool:
-    return isinstance(value, str | list | tuple | Mapping) and not value
+    return (isinstance(value, str | Mapping) or is_list(value)) and not len(value)
 
 
 def _attributes(item: Any) -> dict[str, Any]:
@@ -90,6 +96,8 @@ def _attributes(item: Any) -> dict[str, Any]:
 
 def as_json(value: Any) -> str:
     def plain(item: Any) -> Any:
+        if isinstance(item, np.ndarray | np.generic):
+            return item.tolist()
         return dict(item) if isinstance(item, Mapping) else _attributes(item) or str(item)
 
     return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True)
@@ -124,8 +132,6 @@ def _with_attributes(item: Any, changes: dict[str, Any]) -> Any:
     if hasattr(item, "_replace"):
         return item._replace(**changes)
     new = copy.copy(item)
-    if hasattr(item, "__dict__") and vars(new) is vars(item):  # as in pydantic 1
-        object.__setattr__(new, "__dict__", dict(vars(item)))
     for name, value in changes.items():
         object.__setattr__(new, name, value)
     return new

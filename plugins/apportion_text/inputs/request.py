@@ -1,5 +1,6 @@
 """Reads the body of a request: its system prompt, its tools, its messages and its settings."""
 
+from collections.abc import Callable
 from typing import Any
 
 from attrs import frozen
@@ -9,7 +10,7 @@ from apportion import ConfigError
 from .content import read_content
 from .messages import read_messages
 from .parts import Group, Losses, Message, Text
-from .places import Place, is_empty, is_record
+from .places import Place, is_empty, is_list, is_record
 from .tools import Toolbox, read_tools
 
 CONVERSATIONS = ("messages", "contents", "conversations", "conversation", "input", "prompt")
@@ -21,20 +22,23 @@ _SYSTEM = ("system", "instructions", "system_instruction", "system_prompt")
 _TOOLS = ("tools", "functions")
 _NESTED = (*ENVELOPES, "config", "generation_config")
 _SETTINGS = """
-    anthropic_version automatic_function_calling background betas cache_control candidate_count
-    custom_id extra_headers frequency_penalty http_options include inference_geo keep_alive key
-    labels logit_bias logprobs max_completion_tokens max_output_tokens max_tokens max_tool_calls
-    metadata method min_p modalities model n options parallel_tool_calls presence_penalty
+    access_programs anthropic_version automatic_function_calling background background_options
+    betas cache_control candidate_count custom_id diagnostics extra_headers frequency_penalty
+    http_options include inference_config inference_geo keep_alive key labels logit_bias logprobs
+    max_completion_tokens max_output_tokens max_tokens max_tool_calls metadata method min_p
+    modalities model model_id moderation n options parallel_tool_calls presence_penalty
     prompt_cache_key prompt_cache_options prompt_cache_retention reasoning reasoning_effort
     repetition_penalty response_logprobs response_modalities safety_identifier safety_settings seed
-    service_tier speed stop stop_sequences store stream stream_options temperature thinking
-    thinking_config timeout top_k top_logprobs top_p truncation url user verbosity
+    service_tier speed stop stop_sequences storage_routing store stream stream_options temperature
+    think thinking thinking_config timeout top_k top_logprobs top_p truncation url user
+    user_profile_id verbosity workspace_id
 """.split()  # noqa: SIM905
 # Servers write these into the prompt, or fetch more of it by them.
 _STEERING = """
-    cached_content chat_template_kwargs conversation function_call output_config output_format
-    prediction previous_response_id prompt response_format response_json_schema response_mime_type
-    response_schema text tool_choice tool_config web_search_options
+    audio cached_content chat_template_kwargs container context_management conversation format
+    function_call media_resolution output_config output_format prediction previous_response_id
+    prompt response_format response_json_schema response_mime_type response_schema text tool_choice
+    tool_config web_search_options
 """.split()  # noqa: SIM905
 _AS_BY_DEFAULT = ("auto", "text", "text/plain", "low", "medium", "high")
 
@@ -59,15 +63,15 @@ def read_list(items: Any) -> Request:
 def read_body(body: Place) -> Request:
     fields, losses = _flattened(body), Losses()
 
-    def take(names: tuple[str, ...], kind: Any = object) -> Place | None:
-        found = (name for name in names if name in fields and isinstance(fields[name].value, kind))
+    def take(names: tuple[str, ...], fits: Callable[[Any], bool] = lambda _: True) -> Place | None:
+        found = (name for name in names if name in fields and fits(fields[name].value))
         return fields.pop(name) if (name := next(found, None)) else None
 
     is_instruction = "instruction" in fields
-    if listed := take(CONVERSATIONS, list | tuple):
+    if listed := take(CONVERSATIONS, is_list):
         messages = _conversation(listed, losses)
-    elif text := take(TEXTS, str):
-        texts = [text, take(("input", "context"), str) if is_instruction else None]
+    elif text := take(TEXTS, _is_text):
+        texts = [text, take(("input", "context"), _is_text) if is_instruction else None]
         parts = [Group([Text(t.value, t.path)], [t.path], emptied="") for t in texts if t]
         messages = [Message(parts, [], role="user")]
     else:
@@ -86,6 +90,10 @@ def read_body(body: Place) -> Request:
         read_tools(tools, losses) if tools and not is_empty(tools.value) else None,
         losses,
     )
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
 
 
 def _flattened(body: Place) -> dict[str, Place]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any
 
 from attrs import frozen
@@ -12,6 +13,12 @@ from .parts import Losses
 from .places import Edit, Path, Place, as_json, camel_case, is_list, is_record
 
 _SCHEMAS = ("parameters", "input_schema", "parameters_json_schema")
+_FROM_LANGCHAIN = "langchain_core.utils.function_calling:convert_to_openai_tool"
+_READ = ("type", "name", "description", "strict", "function", "custom", *_SCHEMAS)
+_NOT_FOR_THE_MODEL = (
+    *("cache_control", "defer_loading", "eager_input_streaming", "allowed_callers", "behavior"),
+    *("title", "annotations", "icons", "meta", "_meta", "execution"),
+)
 
 
 @frozen(eq=False)
@@ -53,6 +60,8 @@ def read_tools(place: Place, losses: Losses) -> Toolbox:
     for number, entry in enumerate(listed.items(), 1):
         declarations = entry.find("function_declarations") if listed is place else None
         for tool in declarations.items() if declarations else [entry]:
+            if hasattr(tool.value, "tool_call_schema"):  # LangChain's own, so it is installed
+                tool = Place(resolve_name(_FROM_LANGCHAIN)(tool.value), tool.path)
             if not is_record(tool.value) or callable(tool.value) or not tool.fields():
                 raise ConfigError(
                     f'Tool {number} must look like {{"name": ..., "parameters": ...}}.'
@@ -79,8 +88,8 @@ def _definition(tool: Place, losses: Losses) -> tuple[str, Any]:
         "parameters": _json_schema(schema),
         "strict": tool.get("strict"),
     }
-    unread = ("input_examples", "format", "response", "response_json_schema", "output_schema")
-    losses.refused += (f"{key} in the tool {name}" for key in unread if tool.find(key))
+    unread = (key for key in (inner or tool).fields() if key not in _READ + _NOT_FOR_THE_MODEL)
+    losses.refused += (f"{key} in the tool {name}" for key in unread)
     return name, {"type": "function", "function": {k: v for k, v in function.items() if v}}
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from attrs import evolve
 
-from ..passages import Passage
+from ..passages import Attachment, Passage
 from .calls import Pairs
-from .messages import ROLES
+from .messages import role_named
 from .options import InputOptions, listed
 from .parts import Call, Data, Group, Message, Opaque, Part, Reasoning, Result, Text
 from .places import as_json
@@ -24,9 +24,10 @@ class Transcript:
     ) -> None:
         self.position: dict[Text | Data | Tool, int] = {}
         """Where each node's passage is."""
+        self.attachments: list[Attachment] = []
         self.has_fixed_reply = False
         self._pairs, self._needs, self._options = pairs, needs, options
-        self._pinned_roles = {ROLES.get(role, role) for role in listed(options.pin_roles)}
+        self._pinned_roles = set(map(role_named, listed(options.pin_roles)))
         self._passages: list[tuple[Passage, Part | None]] = []
         self._turn, self._last_role = 0, ""
 
@@ -73,11 +74,14 @@ class Transcript:
             self._add(speaker, f"[reasoning] {part.text}".strip(), message, kind="caption")
         elif isinstance(part, Opaque):
             self._add(speaker, f"[{part.kind}]", None, kind="caption")
+            if part.place:
+                is_pinned = self._is_pinned(speaker, is_reply)
+                self.attachments.append(Attachment(part.place.value, part.place.path, is_pinned))
         elif isinstance(part, Call) and part not in self._pairs.original_of:
             self._add(speaker, f"{part.name}({part.arguments})", part, kind="caption")
 
     def _write_text(self, part: Text | Data, speaker: str, is_reply: bool) -> None:
-        role = "tool" if speaker.startswith("tool ") else speaker
+        role = _role_of(speaker)
         is_data = isinstance(part, Data)
         text = part.text or _NO_OUTPUT * is_data
         is_new_question = role == "user" and self._last_role != "user"
@@ -92,11 +96,18 @@ class Transcript:
             None,
             kind="data" if is_data else "text",
             name=f"{speaker}: {text.strip()}",
-            pinned=is_reply or role in self._pinned_roles,
+            pinned=self._is_pinned(speaker, is_reply),
             turn=self._turn,
         )
+
+    def _is_pinned(self, speaker: str, is_reply: bool) -> bool:
+        return is_reply or _role_of(speaker) in self._pinned_roles
 
     def _add(self, speaker: str, text: str, follows: Part | None, **facts: Any) -> None:
         label = f"{speaker}: "
         lead = "\n\n" * bool(self._passages) + label
         self._passages.append((Passage(text, lead, speaker=label, **facts), follows))
+
+
+def _role_of(speaker: str) -> str:
+    return "tool" if speaker.startswith("tool ") else speaker
