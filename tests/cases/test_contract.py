@@ -7,6 +7,7 @@ import pytest
 
 import apportion
 from apportion import BackendError, ConfigError, Result, attribute, explain
+from apportion.payoffs.cases import with_case
 
 N = 6
 CASES = [{"id": f"c{at}", "lean": lean} for at, lean in enumerate(np.linspace(-1, 2, 11))]
@@ -209,3 +210,15 @@ def test_a_frames_rows_are_cases_and_a_blank_cell_is_no_answer(library):
 def test_a_player_without_a_value_on_a_case_hides_no_other_players():
     cases = apportion.CaseValues(["a"], [[2], [np.nan], [-2]], [[0.1], [np.nan], [0.1]], [9])
     assert (cases.helped.tolist(), cases.hurt.tolist()) == ([1, 0, 0], [0, 0, 1])
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        lambda text: [{"role": "user", "content": text}],
+        lambda text: [{"role": "user", "content": [{"type": "text", "text": text}]}],
+        lambda text: {"system": text, "messages": [{"role": "user", "content": "Go."}]},
+    ],
+)
+def test_a_cases_input_takes_the_placeholders_place_in_any_form_of_chat(prompt):
+    assert with_case(prompt("Q: {input}"), {"input": "why?"}) == prompt("Q: why?")

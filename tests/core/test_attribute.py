@@ -182,3 +182,9 @@ def test_a_failure_on_a_worker_names_its_coalition_and_keeps_the_others():
 def test_pairs_on_the_diagonal_make_k_sii():
     result = attribute(lambda members: {0, 1} <= members, 3, order=2)
     np.testing.assert_allclose(result.interactions, [[0, 1, 0], [1, 0, 0], [0, 0, 0]], atol=1e-12)
+
+
+def test_the_bar_of_a_run_that_settles_early_ends_full(capsys):
+    result = apportion.attribute(lambda team: 7 in team, 200, progress=True, repeats=0)
+    count = result.metrics.evaluated
+    assert count < result.metrics.requested and f"{count}/{count}" in capsys.readouterr().err

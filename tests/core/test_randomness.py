@@ -116,3 +116,9 @@ def test_a_stored_run_whose_function_is_gone_still_gives_its_values():
     again = attribute(Counting(fail_at=0), 9, vectorized=True, fingerprint="f", budget=1.0)
     assert again.values.tolist() == first.values.tolist()
     assert again.stopped_by == "table"
+
+
+@pytest.mark.parametrize("budget", [13, 22, 100])
+def test_calls_that_leave_one_out_does_not_need_show_that_it_is_exact(budget):
+    result = apportion.attribute(len, 10, estimator="loo", budget=budget)
+    assert result.stopped_by == "exact" and result.metrics.executed <= budget

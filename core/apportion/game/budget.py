@@ -58,6 +58,11 @@ def few_repeats(settings: Settings, problem: Problem, estimator: AdaptedEstimato
     """
     if (cap := settings.max_calls) is None:
         return REPEATS
+    if estimator.computes and estimator.plan:  # Such as leave-one-out, which leaves calls over.
+        with blamed_on("estimator", ConfigError):
+            spare = cap - int(estimator.plan(evolve(problem, budget=min(cap, problem.exact_calls))))
+        if spare > 0:
+            return min(REPEATS, spare)
     share = max(cap / (8 * problem.n**2), cap / problem.exact_calls)
     if not is_semivalue(problem.aggregator, problem.order):
         share = max(share, cap / _CALLS_FOR_ALL_REPEATS)

@@ -21,6 +21,7 @@ from .generated import GeneratedText
 from .replies import name_coalition
 
 PLACEHOLDER = "{input}"
+_TEXT_KEYS = "system", "messages", "content", "parts", "text"
 
 
 def listed(cases: Any) -> Any:
@@ -56,29 +57,41 @@ def with_case(prompt: Any, case: Any) -> Any:
     given = case.get("input") if isinstance(case, Mapping) else case
     if not isinstance(given, str | list) or not given:
         raise ConfigError('A case needs an "input": text, or a list of messages.')
+    if isinstance(given, str) and _has_placeholder(prompt):
+        return _filled(prompt, given)
     if isinstance(prompt, Mapping) and "messages" in prompt:
         return {**prompt, "messages": with_case(prompt["messages"], case)}
     if isinstance(prompt, str) and isinstance(given, str):
-        if PLACEHOLDER in prompt:
-            return prompt.replace(PLACEHOLDER, given)
         return prompt + "\n" * bool(prompt and not prompt.endswith("\n")) + given
     if isinstance(prompt, str):
         prompt = [{"role": "system", "content": prompt}] if prompt else []
     if not isinstance(prompt, list | tuple) or not all(isinstance(m, Mapping) for m in prompt):
         raise ConfigError("Cases can follow text or messages. Or give a function (input, case).")
-    if isinstance(given, str) and any(map(_has_placeholder, prompt)):
-        return [
-            {**m, "content": with_case(m["content"], case)} if _has_placeholder(m) else m
-            for m in prompt
-        ]
     # An example's reply is only emptied when it is absent, in case it is to be continued.
     is_emptied = prompt and prompt[-1].get("content") == "" and not prompt[-1].get("tool_calls")
     turns = [{"role": "user", "content": given}] if isinstance(given, str) else given
     return [*(prompt[:-1] if is_emptied else prompt), *turns]
 
 
-def _has_placeholder(message: Mapping[str, Any]) -> bool:
-    return isinstance(content := message.get("content"), str) and PLACEHOLDER in content
+def _has_placeholder(piece: Any) -> bool:
+    """In a text, or in a chat's texts, which may lie in lists of parts."""
+    if isinstance(piece, Mapping):
+        return any(_has_placeholder(piece.get(key)) for key in _TEXT_KEYS)
+    if isinstance(piece, list | tuple):
+        return any(map(_has_placeholder, piece))
+    return isinstance(piece, str) and PLACEHOLDER in piece
+
+
+def _filled(piece: Any, text: str) -> Any:
+    if not _has_placeholder(piece):
+        return piece
+    if isinstance(piece, Mapping):
+        return {
+            key: _filled(each, text) if key in _TEXT_KEYS else each for key, each in piece.items()
+        }
+    if isinstance(piece, str):
+        return piece.replace(PLACEHOLDER, text)
+    return [_filled(each, text) for each in piece]
 
 
 def as_question(prompt: Any, case: Any) -> Question:

@@ -19,7 +19,8 @@ async def solve_on_a_thread(make_job: Callable[[], Job], progress: bool) -> Resu
     def solve(loop: asyncio.AbstractEventLoop) -> Result:
         CALLERS_LOOP.set(loop)
         job = make_job()
-        with reporting(progress, job.plan().coalitions if progress else 0) as show:
+        plan = job.plan() if progress else None
+        with reporting(progress, *((plan.expected, plan.coalitions) if plan else (0, 0))) as show:
 
             def on_progress(done: int) -> None:
                 if cancelled.is_set():

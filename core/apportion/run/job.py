@@ -99,9 +99,12 @@ class Job:
             stack.enter_context(recorder.rescuing(self.calls))
             is_random = budget is None and self._allowance(evaluator.repeats).repeats > 0
             self.text = GeneratedText.detect(self.calls, self.components.scorer, store, is_random)
+            expected = budget or 0
             if budget is None:  # For text, a few calls are kept for `result.said_without`.
-                budget = self._allowance(evaluator.repeats, EXAMPLES if self.text else 0).coalitions
-            on_progress = stack.enter_context(reporting(progress, budget))
+                budget, _, expected = self._allowance(
+                    evaluator.repeats, EXAMPLES if self.text else 0
+                )
+            on_progress = stack.enter_context(reporting(progress, expected, budget))
             recorder.game = self._game(budget, on_progress)
             yield recorder.game
 

@@ -10,7 +10,10 @@ type Progress = bool | Callable[[int], None]
 
 
 @contextmanager
-def reporting(progress: Progress, total: int) -> Iterator[Callable[[int], None] | None]:
+def reporting(
+    progress: Progress, expected: int, most: int
+) -> Iterator[Callable[[int], None] | None]:
+    """The bar runs to the count that is expected, and to the most only once that is passed."""
     if callable(progress) or not progress:
         yield progress if callable(progress) else None
         return
@@ -20,5 +23,9 @@ def reporting(progress: Progress, total: int) -> Iterator[Callable[[int], None] 
     clock = TimeRemainingColumn(elapsed_when_finished=True)
     columns = BarColumn(), MofNCompleteColumn(), "coalitions", clock
     with Progress(*columns, console=Console(stderr=True)) as bar:
-        task = bar.add_task("", total=total if total < MAX_CELLS else None)
-        yield lambda done: bar.update(task, completed=done)
+        task = bar.add_task("", total=expected if most < MAX_CELLS else None)
+        longer = most if most < MAX_CELLS else None
+        yield lambda done: bar.update(
+            task, completed=done, total=None if done < expected else longer
+        )
+        bar.update(task, total=bar.tasks[0].completed)
