@@ -9,13 +9,13 @@ from .image import as_preview
 _WIDTH, _HEIGHT, _GREY = 1200, 256, 112
 _RANGE_DECIBELS = 70
 
-Samples = NDArray[np.float32]
+type Samples = NDArray[np.float32]
 
 
 def waveform(samples: Samples) -> str:
     starts = np.arange(_WIDTH) * len(samples) // _WIDTH
-    peak = float(np.abs(samples).max()) or 1.0
-    low, high = (each.reduceat(samples, starts) / peak for each in (np.minimum, np.maximum))
+    extremes = np.array([each.reduceat(samples, starts) for each in (np.minimum, np.maximum)])
+    low, high = extremes / (np.abs(extremes).max() or 1.0)
     levels, step = np.linspace(1.05, -1.05, _HEIGHT)[:, None], 2 / _HEIGHT
     return _drawn(((low - step <= levels) & (levels <= high + step)).astype(float), lossless=True)
 

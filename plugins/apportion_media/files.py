@@ -5,7 +5,7 @@ import io
 import os
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes
 
 from apportion import ConfigError, redact
 
@@ -52,7 +52,8 @@ def opened(given: Any, fetch: bool) -> BinaryIO:
     if isinstance(given, str) and not is_address(given):
         head, _, data = given.partition(",")
         return io.BytesIO(from_base64(data) if head.endswith(";base64") else unquote_to_bytes(data))
-    from urllib.request import url2pathname, urlopen
+    from http.client import HTTPException
+    from urllib.request import urlopen
 
     try:
         if is_web_address(given):
@@ -62,7 +63,7 @@ def opened(given: Any, fetch: bool) -> BinaryIO:
                 raise OSError(f"it is over {MAX_DOWNLOAD_BYTES >> 20} MiB")
             return io.BytesIO(contents)
         is_file_url = isinstance(given, str) and given.startswith("file:")
-        path = url2pathname(urlsplit(given).path) if is_file_url else given
-        return Path(path).expanduser().open("rb")
-    except OSError as error:
-        raise ConfigError(f"Cannot read {name_of(given)}: {error.strerror or error}.") from error
+        return (Path.from_uri(given) if is_file_url else Path(given).expanduser()).open("rb")
+    except (OSError, ValueError, HTTPException) as error:
+        reason = redact(str(getattr(error, "strerror", None) or error))
+        raise ConfigError(f"Cannot read {name_of(given)}: {reason}.") from error

@@ -1,6 +1,6 @@
 """A picture's segments: finding them, outlining them, and covering those that are absent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ _PLACES = (
     ("bottom left", "bottom", "bottom right"),
 )
 
-Labelled = tuple[Ints, list[str]]
+type Labelled = tuple[Ints, list[str]]
 """Each pixel's player, or -1 where it is fixed; and the players' labels."""
 
 
@@ -70,10 +70,16 @@ def label_map(picture: Picture, given: Any, names: Mapping[int, str]) -> Labelle
 def split(picture: Picture, labelled: Labelled, fill: Any, blur: float) -> Split:
     players, names = labelled
     cover = _cover(picture, fill, blur)
+    # Runs of pixels with one player are masked and copied several times faster than pixels are.
+    flat = players.ravel()
+    starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
+    owners, lengths = flat[starts], np.diff(starts, append=flat.size) * cover.shape[2]
 
     def without_absent(mask: Masks) -> Picture:
-        is_present = np.append(mask, True)[players]
-        return picture.with_pixels(np.where(is_present[..., None], picture.pixels, cover))
+        is_absent = np.append(~mask, False)[owners].repeat(lengths)
+        pixels = picture.pixels.copy()
+        np.copyto(pixels, cover, where=is_absent.reshape(cover.shape))
+        return picture.with_pixels(pixels)
 
     return Split(names, without_absent, picture.medium(_regions(players, len(names))))
 
@@ -100,26 +106,35 @@ def _regions(players: Ints, count: int) -> list[Region]:
     for player, box in enumerate(ndimage.find_objects(small + 1, count)):
         outlines = []
         for contour in measure.find_contours(np.pad(small[box] == player, 1), 0.5) if box else ():
-            points = measure.approximate_polygon(contour, 0.1)[:, ::-1]
+            points = _corners(contour)[:, ::-1]
             points += box[1].start - 0.5, box[0].start - 0.5
             outlines.append((points * size / small.shape[::-1]).round(1).tolist())
         regions.append(Region(player, outlines))
     return regions
 
 
+def _corners(contour: NDArray[Any]) -> NDArray[Any]:
+    """Its ends, and the points at which it turns."""
+    turns = np.diff(contour, 2, axis=0).any(1)
+    return np.asarray(contour[np.r_[True, turns, True]])
+
+
 def _cover(picture: Picture, fill: Any, blur: float) -> NDArray[Any]:
-    """What stands where a segment is absent: a colour, or a whole picture."""
+    """The picture with every segment absent."""
     pixels = picture.pixels
+    planes: Iterable[Any]
     if fill == "blur":
-        planes = [_blurred(plane, blur * max(picture.size)) for plane in np.moveaxis(pixels, 2, 0)]
-        cover = np.stack(planes, -1)
+        planes = (_blurred(plane, blur * max(picture.size)) for plane in np.moveaxis(pixels, 2, 0))
     else:
-        cover = pixels.mean((0, 1), dtype=float) if fill == "mean" else _colour(picture, fill)
-    if pixels.dtype.kind != "f":
-        limits = np.iinfo(pixels.dtype)
-        if (cover := cover.round()).min() < limits.min or cover.max() > limits.max:
-            raise ConfigError(f"The fill {fill!r} is outside {limits.min} to {limits.max}.")
-    return np.asarray(cover, pixels.dtype)
+        planes = pixels.mean((0, 1), dtype=float) if fill == "mean" else _colour(picture, fill)
+    cover = np.empty(pixels.shape, pixels.dtype)
+    for channel, plane in enumerate(planes):
+        if pixels.dtype.kind != "f":
+            limits = np.iinfo(pixels.dtype)
+            if (plane := plane.round()).min() < limits.min or plane.max() > limits.max:
+                raise ConfigError(f"The fill {fill!r} is outside {limits.min} to {limits.max}.")
+        cover[..., channel] = plane
+    return cover
 
 
 def _blurred(plane: NDArray[Any], sigma: float) -> NDArray[Any]:

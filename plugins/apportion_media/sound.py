@@ -87,7 +87,7 @@ class Recording:
         return self.samples.nbytes
 
     def with_samples(self, samples: NDArray[Any]) -> Self:
-        if (dtype := self.samples.dtype).kind == "i":
+        if (dtype := self.samples.dtype).kind == "i" and samples.dtype != dtype:
             samples = samples.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         return evolve(self, samples=samples.astype(dtype, copy=False))
 
@@ -100,7 +100,7 @@ class Recording:
 
     def as_file(self) -> tuple[str, bytes]:
         file = io.BytesIO()
-        soundfile.write(file, self._floats().clip(-1, 1), self.rate, "PCM_16", format="WAV")
+        soundfile.write(file, self._floats(), self.rate, "PCM_16", format="WAV")
         return "audio/wav", file.getvalue()
 
     def whole(self) -> Medium:
@@ -113,12 +113,14 @@ class Recording:
         return Medium("audio", "waveform", size, waveform(self._mono()), regions)
 
     def _floats(self) -> NDArray[np.float32]:
-        dtype = self.samples.dtype
-        full_scale = -float(np.iinfo(dtype).min) if dtype.kind == "i" else 1
-        return np.asarray(self.samples / full_scale, np.float32)
+        if (dtype := self.samples.dtype).kind == "f":
+            return self.samples.astype(np.float32, copy=False)
+        return self.samples.astype(np.float32) / -np.float32(np.iinfo(dtype).min)
 
     def _mono(self) -> NDArray[np.float32]:
-        return np.asarray(self._floats().mean(1))
+        # A mean along so short an axis takes ten times as long.
+        channels = self.samples.shape[1]
+        return self._floats() @ np.full(channels, 1 / channels, np.float32)
 
 
 def _read_file(given: Any, fetch: bool) -> tuple[NDArray[Any], int]:

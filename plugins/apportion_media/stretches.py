@@ -1,10 +1,11 @@
 """A sound's stretches of time and bands of frequency, and silencing those that are absent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from apportion import ConfigError, Floats, Masks, Region
@@ -67,7 +68,9 @@ def band_edges(sound: Recording, count: int, given: Sequence[float]) -> list[flo
 
 def by_time(sound: Recording, stretches: Sequence[Stretch], fade: float) -> Split:
     def without_absent(mask: Masks) -> Recording:
-        return sound.with_samples(sound.samples * _gain(sound, stretches, mask, fade))
+        samples = sound.samples.copy()
+        _silence(samples, stretches, mask, round(fade * sound.rate))
+        return sound.with_samples(samples)
 
     regions = _regions(sound, stretches, [0, sound.rate / 2])
     return Split([each.label for each in stretches], without_absent, sound.medium(regions))
@@ -84,25 +87,29 @@ def by_frequency(
     # The padding keeps the end from ringing into the start.
     length = fft.next_fast_len(frames + 4 * rate // _CROSSOVER_HERTZ, real=True)
     spectrum = fft.rfft(sound.samples, length, axis=0)
-    hertz = fft.rfftfreq(length, 1 / rate)[:, None]
+    hertz = fft.rfftfreq(length, 1 / rate)
 
-    def above(edge: int) -> Floats | int:
-        if edge in (0, count):
-            return int(edge == 0)
-        return _rise((hertz - edges[edge]) / _CROSSOVER_HERTZ + 0.5)
+    def response(bands: Masks) -> Floats:
+        """1 inside these bands and 0 outside, with a smooth step across each edge."""
+        gain = np.full(len(hertz), bands[0], np.float32)
+        for edge, step in zip(edges[1:-1], np.diff(bands.astype(int)).tolist(), strict=True):
+            if step:
+                low, high = hertz.searchsorted(edge + np.array([-0.5, 0.5]) * _CROSSOVER_HERTZ)
+                gain[low:high] += step * _rise((hertz[low:high] - edge) / _CROSSOVER_HERTZ + 0.5)
+                gain[high:] += step
+        return gain[:, None]
 
     def without_absent(mask: Masks) -> Recording:
         if mask.all():
             return sound
         # Bands that are present at the same times need only one transform.
         patterns, which = np.unique(mask.reshape(-1, count).T, axis=0, return_inverse=True)
-        total = np.zeros(sound.samples.shape)
+        total = np.zeros(sound.samples.shape, spectrum.real.dtype)
         for at in np.flatnonzero(patterns.any(1)):
-            passed = np.zeros(hertz.shape)
-            for band in np.flatnonzero(which == at).tolist():
-                passed += above(band) - above(band + 1)
-            filtered = fft.irfft(spectrum * passed, length, axis=0)[:frames]
-            total += filtered * _gain(sound, stretches, patterns[at], fade)
+            passed = spectrum * response(which == at)
+            filtered = fft.irfft(passed, length, axis=0, overwrite_x=True)[:frames]
+            _silence(filtered, stretches, patterns[at], round(fade * rate))
+            total += filtered
         return sound.with_samples(total)
 
     bands = [f"{low:,.0f} to {high:,.0f} Hz" for low, high in pairwise(edges)]
@@ -111,7 +118,7 @@ def by_frequency(
 
 
 def _time(frame: int, rate: int) -> str:
-    return f"{round(frame / rate, 3):g}"
+    return f"{round(frame / rate, 3):.7g}"
 
 
 def _rise(position: Floats) -> Floats:
@@ -119,20 +126,22 @@ def _rise(position: Floats) -> Floats:
     return np.asarray(np.sin(np.pi / 2 * position.clip(0, 1)) ** 2)
 
 
-def _gain(sound: Recording, stretches: Sequence[Stretch], mask: Masks, fade: float) -> Floats:
-    """A fade lies inside the silence, so that what is present stays exactly as it was."""
-    frames = len(sound.samples)
-    gain = np.ones(frames, np.float32)
-    for stretch, is_present in zip(stretches, mask, strict=True):
-        gain[stretch.start : stretch.end] = is_present
-    for start, end in np.flatnonzero(np.diff(gain, prepend=1, append=1)).reshape(-1, 2):
-        length = min(round(fade * sound.rate), (end - start) // 4)
-        rise = _rise((np.arange(length) + 0.5) / max(length, 1))
-        if start > 0:
-            gain[start : start + length] = rise[::-1]
-        if end < frames:
-            gain[end - length : end] = rise
-    return gain[:, None]
+def _silence(samples: NDArray[Any], stretches: Sequence[Stretch], mask: Masks, fade: int) -> None:
+    """In place. A fade of so many frames lies inside the silence, so what is present is intact."""
+    for start, end in _absent(stretches, mask):
+        length = min(fade, (end - start) // 4)
+        rise = _rise((np.arange(length) + 0.5) / max(length, 1))[:, None]
+        fades_out = samples[start : start + length] * rise[::-1] * (start > 0)
+        fades_in = samples[end - length : end] * rise * (end < len(samples))
+        samples[start:end] = 0
+        samples[start : start + length], samples[end - length : end] = fades_out, fades_in
+
+
+def _absent(stretches: Sequence[Stretch], mask: Masks) -> Iterator[tuple[int, int]]:
+    """From where to where each silence lasts. Stretches that touch make one."""
+    absent = [each for each, is_present in zip(stretches, mask, strict=True) if not is_present]
+    starts, ends = {each.start for each in absent}, {each.end for each in absent}
+    return zip(sorted(starts - ends), sorted(ends - starts), strict=True)
 
 
 def _regions(

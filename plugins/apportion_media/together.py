@@ -18,6 +18,8 @@ from .parts import Part
 from .slots import Slot, filled, with_slots
 
 type Form = Literal["given", "server", "model"]
+MAX_BYTES = 2**30
+"""Of all the decoded images and sounds of one input."""
 _BYTES_AT_ONCE = 2**28
 _NOT_FETCHED = (
     "is an address, which was not fetched, so it is one player. The option fetch of the "
@@ -53,6 +55,10 @@ class _Piece:
     @property
     def players(self) -> range:
         return range(self.first, self.first + len(self.labels))
+
+    @property
+    def nbytes(self) -> int:
+        return self.clip.nbytes if self.clip else 0
 
     def altered(self, mask: Masks) -> Clip:
         assert self.split
@@ -99,12 +105,12 @@ def partition(source: Any, backend: Any, choices: Choices, kind: Kind | None = N
     text: Partition = partitioner.partition(chat, backend)
     n_text = 0 if choices.text == "fixed" else len(text.players)
     form: Form = "model" if getattr(backend, "reads_decoded_media", False) else "server"
-    pieces: dict[str, _Piece] = {}
+    if is_lone:
+        slots = {name: slot._replace(is_pinned=False) for name, slot in slots.items()}
+    pieces = {piece.name: piece for piece in _pieces(slots, n_text, choices, form)}
     labels = list(text.players[:n_text])
-    for name, slot in slots.items():
-        slot = slot._replace(is_pinned=False) if is_lone else slot
-        piece = pieces[name] = _piece(name, slot, len(labels), choices, form)
-        is_plain = len(slots) == 1 or not piece.split
+    for name, piece in pieces.items():
+        is_plain = len(pieces) == 1 or not piece.split
         labels += (label if is_plain else f"{name}, {label}" for label in piece.labels)
     if not labels:
         raise ConfigError(
@@ -121,7 +127,7 @@ def partition(source: Any, backend: Any, choices: Choices, kind: Kind | None = N
     def lone_clip(mask: Masks) -> Any:
         return next(iter(pieces.values())).altered(mask).for_function()
 
-    size = sum(piece.clip.nbytes for piece in pieces.values() if piece.clip)
+    size = sum(piece.nbytes for piece in pieces.values())
     return Partition(
         labels,
         lone_clip if is_lone else rendering(text.render, "given"),
@@ -137,10 +143,23 @@ def partition(source: Any, backend: Any, choices: Choices, kind: Kind | None = N
 
 def _text_partitioner(choice: Any) -> Any:
     """Text that is fixed is split too, since that is what reads the chat and renders it."""
-    stand_ins = {"fixed": "paragraphs", "whole": "messages"}
-    return build(
-        "partitioner", stand_ins.get(choice, choice) if isinstance(choice, str) else choice
-    )
+    if isinstance(choice, str):
+        choice = {"fixed": "paragraphs", "whole": "messages"}.get(choice, choice)
+    return build("partitioner", choice)
+
+
+def _pieces(
+    slots: Mapping[str, Slot], first: int, choices: Choices, form: Form
+) -> Iterator[_Piece]:
+    size = 0
+    for name, slot in slots.items():
+        yield (piece := _piece(name, slot, first, choices, form))
+        first, size = first + len(piece.labels), size + piece.nbytes
+        if size > MAX_BYTES:
+            raise ConfigError(
+                f"The input's images and sound take over {MAX_BYTES >> 20:,} MiB once they are "
+                f"decoded, by the part [{name}]. Scale them down, or give fewer."
+            )
 
 
 def _piece(name: str, slot: Slot, first: int, choices: Choices, form: Form) -> _Piece:

@@ -14,6 +14,7 @@ from PIL import Image
 import apportion
 from apportion import ConfigError
 from apportion.cli.main import main
+from apportion_media.image import Picture
 from media.clips import (
     asking,
     audio_part,
@@ -235,3 +236,22 @@ def test_an_image_that_cannot_be_read_here_is_one_player_and_is_passed_on():
     result = apportion.explain(chat, {"backend": lambda messages: "heic" in str(messages)})
     assert dict(zip(result.players, result.values, strict=True)) == {"What?": 0, "image": 1}
     assert "could not be read" in result.notes[0]
+
+
+def test_a_server_gets_no_more_large_pictures_rendered_than_it_is_sent(monkeypatch):
+    monkeypatch.setattr("apportion_media.together._BYTES_AT_ONCE", 4 * noise().nbytes)
+    encodings, as_file = [], Picture.as_file
+    monkeypatch.setattr(Picture, "as_file", lambda self: encodings.append(1) or as_file(self))
+    with MockServer() as server:
+        server.fault = lambda request: chat_reply("OK")
+        config = server.config({"partitioner": "patches", "estimator": "mc", "budget": 60})
+        first = apportion.explain(noise(), config)
+        assert len(encodings) < 2 * first.metrics.executed + 20
+        assert apportion.explain(noise(), config).metrics.executed == 0
+
+
+def test_too_many_large_pictures_are_refused(monkeypatch):
+    monkeypatch.setattr("apportion_media.together.MAX_BYTES", 2 * noise().nbytes)
+    assert len(split(asking(*[image_part(noise())] * 2), **HALVES).players) == 4
+    with pytest.raises(ConfigError, match=r"by the part \[image 3\]"):
+        split(asking(*[image_part(noise())] * 9), **HALVES)

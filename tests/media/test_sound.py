@@ -9,7 +9,7 @@ import soundfile
 
 import apportion
 from apportion import ConfigError
-from media.clips import RATE, split, tone, without
+from media.clips import RATE, decoded, split, tone, without
 
 
 def energy(samples):
@@ -101,3 +101,8 @@ def test_words_take_their_own_time_and_some_of_the_pause(timestamps, tmp_path):
 def test_bad_input_is_named(source, options, message):
     with pytest.raises(ConfigError, match=message):
         split(source, **options)
+
+
+def test_a_sound_that_is_too_loud_is_clipped_for_a_server():
+    [message] = without(split((np.tile([1.5, -1.5], RATE), RATE)), form="prompt")
+    assert decoded(message["content"][0])[:2] == pytest.approx([1, -1], abs=0.001)

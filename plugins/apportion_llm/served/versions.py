@@ -122,6 +122,8 @@ class Versions:
             alone = [np.arange(n) == player for player in rng.permutation(n)[:_LEFT_OUT]]
             masks = [np.ones(n, bool), np.zeros(n, bool), *(~mask for mask in alone)]
             masks += [*alone[:_RANDOM], *(rng.random((_RANDOM, n)) < 0.5)]
+        if len(masks) > partition.batch_size:  # Large images or sounds would fill the memory.
+            masks = sorted(masks, key=lambda mask: not mask.all())[: partition.batch_size]
         return list(map(partition.render, masks))
 
     def _is_named(self, names: list[str]) -> bool:
