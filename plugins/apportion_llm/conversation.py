@@ -126,7 +126,7 @@ def split_calls(answer: str) -> tuple[str, list[ToolCall]]:
     """An answer's own words, and the calls that stand in it on lines of their own."""
     words, calls, done = "", [], 0
     for start in _CALL_START.finditer(answer):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             arguments: dict[str, Any] = {}
             end = start.end()
             if answer[end] == "{":

@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from collections.abc import Sequence
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ MAX_PIXELS = 64_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
 PREVIEW_SIDE = 640
 _MOST_PIXELS_AS_PNG = 2_000_000  # beyond this, servers refuse the size
+_LONGEST_JPEG = 65_500
 _WIDE_MODES = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
 _CHANNELS = (1, 3, 4)
 _USUAL_LEVELS = ((0, 1), (0, 255), (0, 65535))
@@ -68,7 +70,7 @@ class Picture:
 
     def as_file(self) -> tuple[str, bytes]:
         image, file = self._true_colours(), io.BytesIO()
-        if image.width * image.height > _MOST_PIXELS_AS_PNG:
+        if image.width * image.height > _MOST_PIXELS_AS_PNG and max(self.size) <= _LONGEST_JPEG:
             image.save(file, "JPEG", quality=92)
             return "image/jpeg", file.getvalue()
         image.save(file, "PNG", compress_level=1)
@@ -81,9 +83,8 @@ class Picture:
         return Medium("image", "image", self.size, as_preview(self.reduced(PREVIEW_SIDE)), regions)
 
     def reduced(self, side: int) -> Image.Image:
-        image = self.rgb()
-        image.thumbnail((side, side))
-        return image
+        # Pillow's `thumbnail` would leave a very thin picture with no pixels.
+        return self.rgb().resize(size_within(self.size, side), reducing_gap=2)
 
     def rgb(self) -> Image.Image:
         pixels = _as_bytes(self.pixels, self.levels)
@@ -129,6 +130,12 @@ def _header(file: BinaryIO) -> Image.Image:
         raise _too_large(f"over {2 * (Image.MAX_IMAGE_PIXELS or 0):,}") from None
     _check_size(*image.size)
     return image
+
+
+def size_within(size: Sequence[int], side: int) -> tuple[int, int]:
+    """Scaled down, if need be, so that neither side is longer than this."""
+    width, height = (max(1, round(each * min(1, side / max(size)))) for each in size)
+    return width, height
 
 
 def rectangle(left: float, low: float, right: float, high: float) -> list[list[float]]:

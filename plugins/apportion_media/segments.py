@@ -13,7 +13,7 @@ from apportion import ConfigError, Ints, Masks, Region
 
 from .clips import Split
 from .files import is_file
-from .image import PREVIEW_SIDE, Picture, read_file
+from .image import PREVIEW_SIDE, Picture, read_file, size_within
 
 MAX_SEGMENTS = 4096
 _SEGMENTED_SIDE = 512
@@ -99,9 +99,7 @@ def _resized(players: Ints, size: Sequence[int]) -> Ints:
 
 def _regions(players: Ints, count: int) -> list[Region]:
     size = np.array(players.shape[::-1])
-    small = _resized(
-        players, np.ceil(size * min(1, PREVIEW_SIDE / size.max())).astype(int).tolist()
-    )
+    small = _resized(players, size_within(players.shape[::-1], PREVIEW_SIDE))
     regions = []
     for player, box in enumerate(ndimage.find_objects(small + 1, count)):
         outlines = []

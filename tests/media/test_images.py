@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import apportion
 from apportion import ConfigError
-from media.clips import noise, png, split, without
+from media.clips import decoded, noise, png, split, without
 
 
 def test_a_sum_of_pixels_is_shared_by_patch_row_by_row():
@@ -181,3 +181,9 @@ def test_large_pictures_are_rendered_a_few_at_a_time(monkeypatch):
     settings = {"partitioner": {"kind": "patches", "grid": 2}}
     apportion.explain(noise(), {"backend": Backend(), "explanation": settings})
     assert max(sizes) == 5
+
+
+@pytest.mark.parametrize("shape", [(3, 20_000), (70_000, 30)])
+def test_a_very_thin_picture(shape):
+    partition = split(np.zeros((*shape, 3), "u1"), "superpixels", count=4)
+    assert decoded(without(partition, form="prompt")[0]["content"][0]).shape[:2] == shape

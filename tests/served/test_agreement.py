@@ -124,3 +124,9 @@ TEXTS = st.text() | st.lists(st.sampled_from(WORDS)).map(" ".join)
 @given(TEXTS, TEXTS)
 def test_it_is_a_share_that_the_answer_itself_gets_whole(text, answer):
     assert 0 <= agreement(text, answer) <= agreement(answer, answer) == 1
+
+
+@pytest.mark.parametrize("loop", [".", "\n", "[", "!*"], ids=ascii)
+def test_a_model_that_is_stuck_on_one_sign(loop):
+    assert agreement('find({"city": ' + loop * 200_000 + "x", 'find({"city": "Paris"})') == 0
+    assert agreement(loop * 200_000 + "x", "It is Paris.") == 0

@@ -482,3 +482,10 @@ def test_what_only_the_users_own_function_can_use(more, name):
 def test_logs_that_cannot_be_read(kind, source, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
         split(kind, source)
+
+
+def test_an_input_that_holds_itself():
+    result = {"type": "tool_result"}
+    result["content"] = {"again": result}
+    with pytest.raises(ConfigError, match="holds itself"):
+        split("auto", [says("user", [result])])

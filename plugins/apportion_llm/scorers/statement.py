@@ -10,8 +10,8 @@ from attrs import Factory, define
 from . import vocabulary
 from .words import words
 
-_SENTENCE_END = re.compile(r"[.!?]+[*_\"')\]]*(?:\s+|$)|[。！？\n]")
-_NUMBERING = re.compile(r"^[\s#*]*\d{1,2}[.)] (?=\D)|(?<=\S) ?\[\d{1,2}\](?=[.\s\[]|$)", re.M)
+_SENTENCE_END = re.compile(r"(?<![.!?])[.!?]++[*_\"')\]]*+(?:\s+|$)|[。！？\n]")
+_NUMBERING = re.compile(r"^[ \t#*]*+\d{1,2}[.)] (?=\D)|(?<=\S) ?\[\d{1,2}\](?=[.\s\[]|$)", re.M)
 _THOUSANDS_MARK = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _NUMERAL = re.compile(r"(-?\d{1,24}(?:\.\d{1,24})?)(?:st|nd|rd|th|([a-z]+))?")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|(?<!s)s)$")

@@ -19,6 +19,13 @@ _PAIR = ("text", "text_pair")
 
 
 def read_input(given: Any, options: InputOptions) -> Source:
+    try:
+        return _read(given, options)
+    except RecursionError:
+        raise ConfigError("The input is nested too deeply, or holds itself.") from None
+
+
+def _read(given: Any, options: InputOptions) -> Source:
     place = Place(given)
     # LangChain's prompt values and their dumps only wrap a text or a list of messages.
     if place.get("lc") or place.string("type") in _PROMPT_VALUES:

@@ -100,7 +100,7 @@ def as_json(value: Any) -> str:
             return item.tolist()
         return dict(item) if isinstance(item, Mapping) else _attributes(item) or str(item)
 
-    return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True)
+    return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True, check_circular=False)
 
 
 def edited(value: Any, edits: Mapping[Path, Any]) -> Any:
