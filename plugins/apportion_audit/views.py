@@ -5,6 +5,7 @@ import io
 import json
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from attrs import astuple, fields_dict
@@ -71,6 +72,8 @@ def as_page(audit: Audit) -> str:
     environment.filters["printable"] = printable
     pruning = audit.pruning
     return environment.get_template("page.html").render(
+        audit=audit,
+        number=partial(_number, audit),
         rows=list(_rows(audit)),
         margin=50 * audit.margin / _reach(audit),
         about_pruning=list(_about_pruning(audit)),

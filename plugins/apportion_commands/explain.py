@@ -15,6 +15,7 @@ from apportion.cli.flags import given
 from .lines import explain_lines
 
 _PLAYERS_SHOWN = 50
+_MANY = ".jsonl", ".ndjson"
 _MEDIA = {
     **dict.fromkeys((".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff"), "image"),
     **dict.fromkeys((".jfif", ".pgm", ".ppm", ".webp"), "image"),
@@ -23,7 +24,9 @@ _MEDIA = {
 
 
 def explain(
-    text: Annotated[str | None, Argument(help="The input, or - for standard input.")] = None,
+    text: Annotated[
+        str | None, Argument(help="The input, - for standard input, or a question about --file.")
+    ] = None,
     file: Annotated[
         Path | None,
         Option(help="Text, an image or sound; .json for a chat or documents; .jsonl for many."),
@@ -69,9 +72,11 @@ def explain(
     """Say which pieces of an input made a model's answer."""
     if text == "-" and file is None:
         text, file = None, Path("-")
-    is_media = file is not None and file.suffix.lower() in _MEDIA
-    if (text is None) == (file is None) and not is_media:
+    suffix = file.suffix.lower() if file else ""
+    if text is None and file is None:
         raise ConfigError("Give the input either as text or with --file.")
+    if text is not None and suffix in (".json", *_MANY):
+        raise ConfigError(f"{file} holds the whole input, so give no text beside it.")
     inputs = [file, config, text if text and os.path.isfile(text) else None]
     output = Output(json=json, cite=cite, html=html, save=save, renderer=renderer, inputs=inputs)
     if dry_run and output.files:
@@ -86,18 +91,26 @@ def explain(
     options = given(model=model, base_url=base_url, answer=answer, versus=versus)
     merged = merge_config(config, backend, options, **settings)
 
-    if file and file.suffix.lower() in (".jsonl", ".ndjson"):
-        if output.files:
-            raise ConfigError("Many inputs give a line of JSON each: write them with --out.")
-        raise Exit(explain_lines(file, merged, out, dry_run=dry_run, cite=cite))
+    if file and suffix in _MANY:
+        pages = [path for path, drawer in output.files if drawer.offer.name == "html"]
+        if len(pages) < len(output.files):
+            raise ConfigError(
+                "Many inputs give a line of JSON each: write them with --out, or as one page with "
+                "--html."
+            )
+        if out and out.resolve() in map(Path.resolve, pages):
+            raise ConfigError("The page and --out need a file each.")
+        raise Exit(explain_lines(file, merged, out, pages, dry_run=dry_run, cite=cite))
     if out:
         raise ConfigError("--out is for a .jsonl file of many inputs. Use --save for one result.")
     if takes_path(merged):
+        if file and text is not None:
+            raise ConfigError("Give the input either as text or with --file.")
         source = file or text
     elif text and len(text.split()) == 1 and os.path.isfile(text):
         raise ConfigError(f"{text} is a file. To explain what it holds, use --file {text}.")
     else:
-        source = (_read_media(file, text) if is_media else read_input(file)) if file else text
+        source = _read_file(file, text) if file else text
     try:
         # What a backend prints must not mix with the result.
         with redirect_stdout(sys.stderr):
@@ -117,12 +130,14 @@ def explain(
         output.emit(result)
 
 
-def _read_media(file: Path, text: str | None) -> Any:
-    """The file for a partitioner to read, or with text a chat that asks about it."""
-    if text is None:
-        return file
-    kind = _MEDIA[file.suffix.lower()]
-    parts = [{"type": kind, kind: file}, {"type": "text", "text": text}]
+def _read_file(file: Path, question: str | None) -> Any:
+    """With a question, an input that asks it of the file. Partitioners read media themselves."""
+    kind = _MEDIA.get(file.suffix.lower())
+    if question is None:
+        return file if kind else read_input(file)
+    if kind is None:
+        return {"question": question, "documents": [read_input(file)]}
+    parts = [{"type": kind, kind: file}, {"type": "text", "text": question}]
     return [{"role": "user", "content": parts}]
 
 

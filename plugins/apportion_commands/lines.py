@@ -4,8 +4,8 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from apportion import (
     Job,
     Plan,
     StoreError,
+    build,
     digest,
     file_errors,
     manifest_of,
@@ -28,6 +29,7 @@ from apportion import (
     plain,
     read_text,
     what_changes_values,
+    write_file,
 )
 from apportion.cli import as_record, cost_of, say
 
@@ -53,7 +55,13 @@ class _Line(NamedTuple):
 
 
 def explain_lines(
-    file: Path, config: Config, out: Path | None, *, dry_run: bool, cite: bool
+    file: Path,
+    config: Config,
+    out: Path | None,
+    pages: Sequence[Path],
+    *,
+    dry_run: bool,
+    cite: bool,
 ) -> int:
     """Returns the exit code of the worst line."""
     components = Components.of(config)
@@ -63,6 +71,7 @@ def explain_lines(
     out, numbers = None if dry_run else out, {line.key: line.number for line in lines}
     done = tidy(out, numbers, keep_errors=False) if out else {}
     codes, failing, spent, plans = [], 0, 0.0, list[Plan]()
+    printed = list[str]()
     with ExitStack() as stack:
         sink = sys.stdout
         stack.enter_context(redirect_stdout(sys.stderr))
@@ -96,7 +105,9 @@ def explain_lines(
             # A carried field must not pass for one of the result's.
             taken = {*record, "error"}
             record |= {f"input_{k}" if k in taken else k: v for k, v in plain(carried).items()}
-            print(json.dumps(record), file=sink, flush=True)
+            print(text := json.dumps(record), file=sink, flush=True)
+            if pages and not out:
+                printed.append(text)
             say(f"Line {line.number} of {lines[-1].number}: {record.get('error', 'done')}")
             failing = failing + 1 if codes[-1] == BackendError.exit_code else 0
             if failing == _FAILURES_IN_A_ROW or record.get("stopped_by") == "cost":
@@ -106,6 +117,10 @@ def explain_lines(
     if out:
         tidy(out, numbers, keep_errors=True)
     say(f"{codes.count(0)} done, {len(codes) - codes.count(0)} failed, {len(done)} done before.")
+    for path in pages:
+        with out.open(encoding="utf-8") if out else nullcontext(printed) as results:
+            write_file(path, build("renderer", "html").render_lines(results))
+        say(f"Wrote {path}")
     if plans:
         say(f"In all: {cost_of(plans)}. Nothing was scored.")
     return max(codes, default=0)

@@ -1,4 +1,4 @@
-"""Registers the renderers."""
+"""Registers the renderers, and `apportion report`."""
 
 import apportion
 
@@ -6,22 +6,27 @@ import apportion
 @apportion.hookimpl
 def apportion_renderers() -> dict[str, str]:
     return {
-        "html": "apportion_report.page:Page",
-        "notebook": "apportion_report.page:Notebook",
+        "html": "apportion_report.page.renderers:Page",
+        "notebook": "apportion_report.page.renderers:Notebook",
         "terminal": "apportion_report.terminal:Terminal",
         "citations": "apportion_report.citations:Citations",
         "json": "apportion_report.exports:Json",
         "csv": "apportion_report.exports:Csv",
-        "png": "apportion_report.images:FittingPlot",
-        "svg": "apportion_report.images:FittingPlot",
-        "pdf": "apportion_report.images:FittingPlot",
-        "bars": "apportion_report.images:Bars",
-        "waterfall": "apportion_report.images:Waterfall",
-        "heatmap": "apportion_report.images:Heatmap",
-        "interactions": "apportion_report.images:Interactions",
-        "terms": "apportion_report.images:Terms",
-        "overlay": "apportion_report.images:Overlay",
-        "beeswarm": "apportion_report.images:Beeswarm",
-        "dependence": "apportion_report.images:Dependence",
-        "convergence": "apportion_report.images:Convergence",
+        "png": "apportion_report.plots.renderers:FittingPlot",
+        "svg": "apportion_report.plots.renderers:FittingPlot",
+        "pdf": "apportion_report.plots.renderers:FittingPlot",
+        "bars": "apportion_report.plots.renderers:Bars",
+        "waterfall": "apportion_report.plots.renderers:Waterfall",
+        "heatmap": "apportion_report.plots.renderers:Heatmap",
+        "interactions": "apportion_report.plots.renderers:Interactions",
+        "terms": "apportion_report.plots.renderers:Terms",
+        "overlay": "apportion_report.plots.renderers:Overlay",
+        "beeswarm": "apportion_report.plots.renderers:Beeswarm",
+        "dependence": "apportion_report.plots.renderers:Dependence",
+        "convergence": "apportion_report.plots.renderers:Convergence",
     }
+
+
+@apportion.hookimpl
+def apportion_commands() -> dict[str, str]:
+    return {"report": "apportion_report.command:report"}

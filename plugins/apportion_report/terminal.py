@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from attrs import evolve, frozen
@@ -12,6 +13,7 @@ from rich.text import Text
 from apportion import Floats, Ints, Masks, Result, printable, single_line
 
 from .groups import Sets, interactions_of, totals_of
+from .inputs import Stretch, stretches_of
 from .views import View, as_columns, main_output, names_in, row_count, view_of
 from .wording import error_text, index_name, money, number, unit_of
 
@@ -85,7 +87,7 @@ def _blocks(result: Result, width: int, ascii_only: bool) -> Iterator[Text]:
     for player, said in result.said_without.items():
         yield Text.assemble((f"Without {player}: ", "bold"), _shortened(single_line(said), 200))
     yield from [gap] * bool(result.said_without)
-    yield from _footer(result, bool(is_marked))
+    yield from footer(result, is_marked=bool(is_marked))
     if result.refined:
         yield from (gap, Text("Inside the strongest players:", "bold"), gap)
         yield from _blocks(
@@ -153,7 +155,12 @@ def _tinted_input(result: Result, players: _Rows) -> Text:
     is_long = sum(len(piece) for piece, _ in result.segments) > MAX_CHARACTERS
     kept = set(players.ranking[: 8 if is_long else None].tolist())
     text, between = Text(), []
-    for piece, player in result.segments:
+    stretches = list(stretches_of(result))
+    # In a chat only speakers start a line, so that no message can pass for several.
+    indent = "  " * any(stretch.is_speaker for stretch in stretches)
+    for stretch, following in pairwise([*stretches, Stretch("")]):
+        piece, player = stretch.text.replace("\n", f"\n{indent}"), stretch.player
+        piece = piece.removesuffix(indent) if following.is_speaker else piece
         if player is None or player not in kept:
             between.append(piece)
             continue
@@ -239,7 +246,7 @@ def _aligned(column: list[str]) -> list[str]:
     return [" " * (width - cell_len(cell)) + cell for cell in column]
 
 
-def _footer(result: Result, is_marked: bool) -> Iterator[Text]:
+def footer(result: Result, *, is_marked: bool = False) -> Iterator[Text]:
     metrics, lines = result.metrics, []
     if is_marked:
         lines.append("? marks a sign that is not settled at 95%.")

@@ -5,9 +5,9 @@ from attrs import frozen
 
 from apportion import ConfigError, Floats, Ints, Masks, Result, is_settled
 
-from .wording import with_feature_value
+from .wording import feature_value
 
-Output = int | str | None
+type Output = int | str | None
 """A column of the values, by position or label; or the name of one output of every row."""
 
 
@@ -54,6 +54,13 @@ def output_names(result: Result) -> list[str]:
 def main_output(result: Result) -> str | None:
     """The positive class, if the result still has it."""
     return main if (main := result.subject.main_output) in output_names(result) else None
+
+
+def one_output(result: Result, output: Output) -> Output:
+    """For a view that cannot average over classes: the one asked for, the positive or the last."""
+    if output is None and (names := output_names(result)):
+        return main_output(result) or names[-1]
+    return output
 
 
 def output_labels(result: Result) -> list[str]:
@@ -112,9 +119,10 @@ def payoffs_of(result: Result) -> tuple[Floats, Floats]:
     return np.broadcast_to(result.base_value, shape), np.broadcast_to(result.grand_value, shape)
 
 
-def names_in(result: Result, view: View, names: list[str]) -> list[str]:
+def names_in(result: Result, view: View, names: list[str], width: int = 24) -> list[str]:
     """`names`, each with its feature's value if the view is of one row."""
     rows = np.unique(view.columns // max(1, len(output_names(result))))
     if len(rows) > 1 or not len(features := result.subject.feature_values):
         return names
-    return [with_feature_value(*pair) for pair in zip(names, features[rows[0]], strict=True)]
+    cells = zip(names, features[rows[0]], strict=True)
+    return [name + feature_value(value, width) for name, value in cells]

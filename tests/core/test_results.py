@@ -96,7 +96,7 @@ def test_a_contrast_has_both_answers(tmp_path):
     assert [each.players for each in result.citations()] == [(0,)]
     assert "Versus: 30 days" in repr(result)
     result.save(tmp_path / "page.html")
-    assert 'and not</span><span data-part="2">30<' in (tmp_path / "page.html").read_text()
+    assert 'pre-wrap"><span data-part="2">30<' in (tmp_path / "page.html").read_text()
 
 
 @pytest.mark.parametrize("words", [4, 12])

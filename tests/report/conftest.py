@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +16,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a result or some HTML. Any request, script error or console message fails the test."""
+    """Opens a result, a file or HTML. A request, script error or console message fails the test."""
     contexts, faults = [], []
 
     def refuse(route):
@@ -24,7 +25,9 @@ def show(browser, tmp_path):
 
     def open_page(content, **options):
         path = tmp_path / f"page{len(contexts)}.html"
-        if isinstance(content, str):
+        if isinstance(content, Path):
+            path = content
+        elif isinstance(content, str):
             path.write_text(f'<!doctype html><meta charset="utf-8">{content}', encoding="utf-8")
         else:
             content.save(path)

@@ -89,6 +89,23 @@ def long_text(players, tokens):
     return text_result(text, [" " * bool(i) + words[i % 13].title() for i in range(tokens)])
 
 
+def needle():
+    """80 sentences. The answer's first comes from number 70, and its second from number 5."""
+    text = " ".join(f"Sentence {at} is about the harbour." for at in range(80))
+    answer = ["The", " harbour", ".", " It", " rained", ".", " Goodbye", "."]
+    result = text_result(text, answer, r"S[^.]+\.")
+    values, errors = np.zeros((80, 8)), np.full((80, 8), 0.01)
+    values[70, 1], values[5, 4] = 9, 3
+    base = result.parts.base_values
+    parts = Parts(answer, values, errors, base, base + values.sum(0))
+    return evolve(result, parts=parts, values=values.sum(1), grand_value=base.sum() + 12)
+
+
+def contrast():
+    result = text_result("Returns take 14 days.", ["14", " days", "30", " days"])
+    return evolve(result, answer="14 days", versus="30 days")
+
+
 def marked_up():
     return with_pairs(
         text_result(
@@ -172,6 +189,8 @@ SAMPLES = {
     "span": lambda: small().for_span("Seine"),
     "normalized": lambda: with_pairs(small()).normalized("min_max"),
     "thousand": lambda: long_text(1000, 60),
+    "needle": needle,
+    "contrast": contrast,
     "markup": marked_up,
     "arabic": arabic,
     "cjk": cjk,
@@ -181,6 +200,8 @@ SAMPLES = {
     "classes": classes,
     "data": data,
     "table": table,
+    "cents": lambda: result_of("abcd", [12500.4, 0.4, -0.0004, 3e-7]),
+    "normalized_classes": lambda: classes().normalized("abs_sum"),
     "one_player": lambda: result_of(["only"], [2.0]),
     "zeros": lambda: result_of(range(3), np.zeros(3)),
     "unknown_errors": lambda: result_of([("a", 1), "b", "b"], [1, -2, 3], np.full(3, np.nan)),

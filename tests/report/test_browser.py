@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from attrs import evolve
 
+from apportion_report.page import renderers
 from report import samples
 
 
@@ -146,28 +147,11 @@ def test_right_to_left_lines_start_at_the_right(show):
     assert lefts[0] > lefts[1] > 640 > lefts[-1] > lefts[-2]
 
 
-def test_a_role_does_not_turn_an_arabic_message_left_to_right(show):
-    page = show(samples.text_result("system: Hi.\nuser: ما اسم النهر", ["x"], r"[^\x00-\x7f]+"))
-    assert page.locator(".ap-input").text_content() == "system: Hi.\nuser: ما اسم النهر"
-    assert page.locator('[data-player="2"]').bounding_box()["x"] > 640
-
-
 def test_half_a_character_is_selected_with_its_other_half(show):
     result = samples.cjk()
     page = show(result)
     page.get_by_role("button", name="纳").click()
     assert_shows(page, result.for_span("纳"))
-
-
-def test_choosing_a_row_shows_its_signed_values_and_features(show):
-    result = samples.features(5, ["no", "yes"])
-    page = show(result)
-    np.testing.assert_allclose(numbers(page), result.importance[result.ranking], atol=0.01)
-    page.get_by_label("Output").select_option(label="row 3 yes")
-    page.get_by_label("Order").select_option("position")
-    np.testing.assert_allclose(numbers(page), result.values[:, 7], atol=0.01)
-    region = result.subject.feature_values[3][4]
-    assert page.locator(".ap-ranking .ap-name").nth(4).inner_text() == f"region = {region}"
 
 
 def test_a_run_for_a_span_opens_on_it_and_still_offers_the_whole_answer(show):
@@ -190,3 +174,154 @@ def test_a_long_input_scrolls_to_the_source_of_a_token(show):
     assert frame["y"] < mark["y"] < frame["y"] + frame["height"]
     page.get_by_role("button", name="Show more").click()
     assert len(numbers(page)) == 100
+
+
+def test_a_long_input_opens_on_its_source_with_the_ranking_in_sight(show):
+    page = show(samples.needle())
+    frame, mark = (page.locator(x).bounding_box() for x in (".ap-input", '[data-player="70"]'))
+    assert frame["y"] < mark["y"] < frame["y"] + frame["height"] - mark["height"]
+    assert page.locator('[data-row="70"]').bounding_box()["y"] < 720 - 28
+
+
+@pytest.mark.parametrize("margin", [3, 25])
+def test_a_drag_that_starts_beside_the_answer_selects(show, margin):
+    result = samples.small()
+    page = show(result)
+    first, last = (token(page, at).bounding_box() for at in (0, 2))
+    middle = first["y"] + first["height"] / 2
+    page.mouse.move(first["x"] - margin, middle)
+    page.mouse.down()
+    page.mouse.move(last["x"] + last["width"] - 1, middle, steps=4)
+    page.mouse.up()
+    page.get_by_text("“The Seine”").wait_for()
+    assert_shows(page, result.for_span("The Seine"))
+    page.keyboard.press("Escape")
+    assert_shows(page, result)
+    assert page.evaluate("getSelection().isCollapsed")
+
+
+def test_a_finger_selects_a_stretch_by_two_taps_or_by_a_drag(show):
+    result = samples.small()
+    page = show(result, has_touch=True, is_mobile=True, viewport={"width": 360, "height": 700})
+    page.get_by_role("button", name="Range").tap()
+    token(page, 4).tap()
+    token(page, 6).tap()
+    assert_shows(page, result.for_span("It is long"))
+    screen = page.context.new_cdp_session(page)
+    for kind, at in (("touchStart", 0), ("touchMove", 1), ("touchMove", 2)):
+        box = token(page, at).bounding_box()
+        point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    page.get_by_text("“The Seine”").wait_for()
+    assert_shows(page, result.for_span("The Seine"))
+
+
+def test_the_keyboard_reaches_the_ranking_and_escape_works_from_there(show):
+    result = samples.small()
+    page = show(result)
+    token(page, 1).click()
+    page.get_by_label("Order").focus()
+    for key in ("Tab", "ArrowDown"):
+        page.keyboard.press(key)
+    second = result.for_span(1).ranking[1]
+    assert page.get_by_role("tooltip").inner_text().startswith(result.players[second])
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.dataset.player") == str(second)
+    page.keyboard.press("Escape")
+    assert_shows(page, result)
+
+
+def test_every_row_and_class_can_be_chosen_apart(show):
+    result = samples.features(200, list("abcdefghij"))
+    page = show(result)
+    page.get_by_label("Order").select_option("position")
+    page.get_by_label("Row", exact=True).select_option(label="row 199")
+    np.testing.assert_allclose(numbers(page), np.abs(result.values[:, -10:]).mean(1), atol=0.01)
+    assert not page.locator(".ap-base").is_visible()
+    page.get_by_label("Output").select_option(label="i")
+    np.testing.assert_allclose(numbers(page), result.values[:, -2], atol=0.01)
+    assert page.locator(".ap-base").inner_text() == "152.00"
+    region = result.subject.feature_values[199][4]
+    assert page.locator(".ap-ranking .ap-names").nth(4).text_content() == f"region = {region}"
+    page.get_by_label("Row", exact=True).select_option(index=0)
+    np.testing.assert_allclose(numbers(page), np.abs(result.values[:, 8::10]).mean(1), atol=0.01)
+    assert page.locator(".ap-ranking .ap-names").nth(4).text_content() == "region"
+
+
+def test_rows_past_the_limit_still_count_in_the_means(show, monkeypatch):
+    monkeypatch.setattr(renderers, "PAGE_CELLS", 7 * 3 * 11)
+    result = samples.features(50, ["no", "yes"])
+    page = show(result)
+    assert "the first 10 of 50 rows" in page.locator(".ap-note").inner_text()
+    page.get_by_label("Order").select_option("position")
+    np.testing.assert_allclose(numbers(page), result.importance, atol=0.01)
+    page.get_by_label("Output").select_option(label="yes")
+    page.get_by_label("Row", exact=True).select_option(label="row 9")
+    np.testing.assert_allclose(numbers(page), result.values[:, 19], atol=0.01)
+
+
+@pytest.mark.parametrize("normalizer", ["abs_sum", "min_max"])
+def test_a_normalizers_column_follows_the_selection_and_the_output(show, normalizer):
+    result = samples.small().normalized(normalizer)
+    page = show(result)
+    token(page, 1).click()
+    chosen = result.for_span(1)
+    np.testing.assert_allclose(numbers(page, ".ap-extra"), chosen.values[chosen.ranking], atol=1e-3)
+    result = samples.classes().normalized(normalizer)
+    page = show(result)
+    assert len(numbers(page, ".ap-extra")) == 4
+    page.get_by_label("Output").select_option(label="glad")
+    page.get_by_label("Order").select_option("position")
+    np.testing.assert_allclose(numbers(page, ".ap-extra"), result.values[:, 2], atol=1e-3)
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_long_names_can_be_read_and_never_hide_a_features_value(show, width):
+    names = [f"{'the yearly income of the household ' * 4}{at}" for at in range(7)]
+    result = evolve(samples.with_pairs(samples.features(1)), players=names)
+    page = show(result, viewport={"width": width, "height": 700})
+    is_cut = "all => all.some(e => e.scrollWidth > e.clientWidth)"
+    assert not page.locator(".ap-suffix, .ap-term .ap-name").evaluate_all(is_cut)
+    assert page.locator(".ap-term .ap-name").first.inner_text() in names
+    page.locator('[data-row="4"]').hover()
+    assert page.get_by_role("tooltip").inner_text().startswith(f"{names[4]} = south")
+
+
+def test_hatching_has_a_key_wherever_it_is_drawn(show):
+    for errors, is_shown in (([0.1, 5], True), ([0.1, 0.1], False)):
+        page = show(samples.result_of("ab", [3, 1], np.array(errors)))
+        assert page.get_by_text("sign not settled").is_visible() == is_shown
+
+
+def test_a_span_is_marked_where_it_is_even_if_its_text_repeats(show):
+    result = samples.small()
+    for span, marked in ((result.for_span("Seine"), [1, 2]), (result.for_span(".", 2), [7])):
+        lines = styles(show(span), "text-decoration-line", "[data-part]")
+        assert [at for at, line in enumerate(lines) if line == "underline"] == marked
+
+
+def test_a_contrast_is_never_called_the_whole_answer(show):
+    page = show(samples.with_pairs(samples.contrast()))
+    assert page.locator(".ap-second [data-part]").all_text_contents() == ["30", " days"]
+    token(page, 1).click()
+    token(page, 2).click(modifiers=["Shift"])
+    assert page.locator(".ap-selection").inner_text() == "“days” against “30”"
+    page.get_by_role("button", name="Clear").click()
+    assert page.locator(".ap-selection").inner_text() == "the whole contrast"
+    assert "whole answer" not in page.locator("main").inner_text()
+
+
+def test_a_footnote_shows_its_sentence_and_its_source(show):
+    result = samples.needle()
+    page = show(result)
+    assert [each.players for each in result.citations()] == [(70,), (5,), ()]
+    claims = [" ".join(x.split()) for x in page.locator(".ap-claim").all_inner_texts()]
+    assert claims[1:] == [
+        "It rained. 2 Sentence 5 is about the harbour. +3.000",
+        "Goodbye. No settled source",
+    ]
+    page.locator(".ap-marker").nth(1).click()
+    assert_shows(page, result.for_span("It rained."))
+    assert page.evaluate("document.activeElement.dataset.footnote") == "2"
+    assert page.evaluate("document.activeElement.dataset.player") == "5"

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import apportion
 import apportion_report
-from apportion_report.canvas import LOWERS, RAISES
+from apportion_report.plots.canvas import LOWERS, RAISES
 from media.clips import RATE, asking, noise, tone
 
 

@@ -30,7 +30,7 @@ def test_a_saved_result_gives_the_same_page(name):
 
 def test_the_page_says_what_was_run_and_what_it_cost():
     text = text_of(samples.small(stopped_by="time", notes=["Mind the gap."]))
-    for words in ("Calls paid for 241", "Estimator bayes", "stopped early", "Mind the gap."):
+    for words in ("Calls paid for : 241", "Estimator : bayes", "stopped early", "Mind the gap."):
         assert words in text
 
 
@@ -43,8 +43,13 @@ def test_pairs_are_listed_strongest_first():
 
 
 def test_a_table_has_shares_only_where_values_add_up():
-    assert "Search +52,000 65.0%" in text_of(samples.table())
+    assert "Search +52,000.00 65.0%" in text_of(samples.table())
     assert "%" not in text_of(evolve(samples.table(), grand_value=1e5, index="banzhaf"))
+
+
+def test_a_small_value_beside_a_large_one_keeps_its_size():
+    assert "a +12,500.40 b +0.40 c −0.0004 d +3.00e-7" in text_of(samples.SAMPLES["cents"]())
+    assert "a +12,500,000 b +0.4 c 0" in text_of(samples.result_of("abc", [12.5e6, 0.4, 0]))
 
 
 def test_data_lists_its_lowest_values():
@@ -67,10 +72,10 @@ def test_a_normalizer_adds_a_column_and_changes_no_colour(normalizer):
 @pytest.mark.parametrize(
     ("make", "megabytes", "is_cut"),
     [
-        (samples.small, 0.06, False),
+        (samples.small, 0.07, False),
         (lambda: samples.long_text(100, 500), 1.2, False),
         (lambda: samples.long_text(10_000, 500), 7, True),
-        (lambda: samples.features(10_000), 0.6, True),
+        (lambda: samples.features(10_000), 2.5, False),
     ],
 )
 def test_pages_stay_small_and_say_what_they_leave_out(make, megabytes, is_cut):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import apportion_report as plots
 from apportion import ConfigError, Result, build
-from apportion_report.canvas import LOWERS, RAISES
+from apportion_report.plots.canvas import LOWERS, RAISES
 from report import samples
 
 # A missing glyph and a collapsed layout are both warnings.

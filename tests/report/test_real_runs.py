@@ -1,5 +1,6 @@
 """Renderers on what real runs give, through Python and the command line."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,7 +41,7 @@ def test_the_page_names_the_method_and_convergence_needs_a_trace(tmp_path):
 
     page = run()._repr_html_()
     for name, text in (("Estimator", "mc"), ("Seed", 0)):
-        assert f"<span>{name}</span><span><bdi>{text}</bdi>" in page
+        assert re.search(f"<span>{name}<.*<bdi>{text}</bdi>", page)
     with pytest.raises(apportion.ConfigError, match="trace=True"):
         run().save(tmp_path / "a.png", "convergence")
     run(trace=True).save(tmp_path / "a.png", "convergence")

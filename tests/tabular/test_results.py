@@ -68,7 +68,7 @@ def test_the_positive_class_is_shown_everywhere(binary, tmp_path):
         assert "yes" in getattr(apportion_report, name)(binary, ax=axes()).get_title("left")
     binary.save(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
-    assert "<option>yes: mean" in page[page.index("<option>") :][:30]
+    assert "<bdi>all rows, yes</bdi>" in page
     assert "<details open><summary><bdi>yes" in page
     assert "c699" in page and "stroke:#0072b2" in page
 

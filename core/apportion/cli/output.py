@@ -70,14 +70,18 @@ class Output:
         if self.json:
             print(dumps(as_record(result, cite=self.cite)))
         else:
-            console().print(result)
+            console().print(_citations(result) if self.cite else result)
         for path, drawer in self.files:
             result.save(path, drawer.component)
             say(f"Wrote {path}")
-        if self.cite and not self.json:
-            console().print(
-                "", adapt(AdaptedRenderer, "citations").component.render(result, "txt"), sep="\n"
-            )
+
+
+def _citations(result: Result) -> Any:
+    try:
+        return adapt(AdaptedRenderer, "citations").component.view(result)
+    except ConfigError as error:
+        say(str(error))  # The values are paid for, and must still be printed.
+        return result
 
 
 def as_record(result: Result, *, cite: bool) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from attrs import asdict, field, frozen, validators
 
 from apportion import ConfigError, Result, require
 
-from . import heatmaps, overlays, plots, scatter, upset
+from ..views import row_count, view_of
+from . import heatmaps, overlays, rows, scatter, upset
 from .canvas import RESIZABLE
-from .views import row_count, view_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,7 +66,7 @@ def _fitting_plot(result: Result, ax: Axes, **options: Any) -> Axes:
     if sum(len(medium.regions) for medium in result.subject.media) == len(result.players):
         return overlays.overlay(result, ax, **options)
     is_swarm = row_count(result) >= 10 and view_of(result, options.get("output")).is_mean
-    return (plots.beeswarm if is_swarm else plots.bars)(result, ax, **options)
+    return (rows.beeswarm if is_swarm else rows.bars)(result, ax, **options)
 
 
 @frozen(kw_only=True)
@@ -80,21 +80,21 @@ class FittingPlot(_ImageOfOutput):
 class Bars(_ImageOfOutput):
     """A plot of the largest values, with 95% intervals."""
 
-    draw = plots.bars
+    draw = rows.bars
 
 
 @frozen(kw_only=True)
 class Waterfall(_ImageOfOutput):
     """A plot of the steps from the payoff with no players to the payoff with all."""
 
-    draw = plots.waterfall
+    draw = rows.waterfall
 
 
 @frozen(kw_only=True)
 class Beeswarm(_ImageOfOutput):
     """A plot with a dot for each row and feature."""
 
-    draw = plots.beeswarm
+    draw = rows.beeswarm
 
 
 def _dependence(result: Result, ax: Axes, top: int | None = None, **options: Any) -> Axes:
@@ -143,4 +143,4 @@ class Convergence(_Image):
     """A plot of the values as the run went on."""
 
     needs_history: ClassVar[bool] = True
-    draw = plots.convergence
+    draw = rows.convergence

@@ -8,11 +8,11 @@ import numpy as np
 
 from apportion import ConfigError, Medium, Result
 
+from ..regions import aspect_of, modalities, shares
+from ..views import Output, View, view_of
+from ..wording import number
 from . import canvas
 from .canvas import GREY, LOWERS, RAISES, SIZE
-from .regions import aspect_of, modalities, shares
-from .views import Output, View, view_of
-from .wording import number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

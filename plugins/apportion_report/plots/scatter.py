@@ -7,12 +7,12 @@ import numpy as np
 
 from apportion import Z_95, ConfigError, Result, label_text, suggest
 
+from ..swarm import as_numbers, colours_of, feature_of, sampled_columns
+from ..views import Output, as_columns, one_output, view_of
+from ..wording import one_line, player_names
 from . import canvas
 from .canvas import GREY, NAME_WIDTH, SIZE
-from .plots import MAX_DOTS
-from .swarm import as_numbers, colours_of, feature_of, sampled_columns
-from .views import Output, as_columns, output_names, view_of
-from .wording import one_line, player_names
+from .rows import MAX_DOTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,9 +33,7 @@ def dependence(
     `feature` is a name or a position, by default the most important. `colour` is a second one, by
     default its strongest partner if the result has pairs.
     """
-    result = result.raw
-    if output is None and (outputs := output_names(result)):
-        output = outputs[-1]
+    result, output = result.raw, one_output(result, output)
     view = view_of(result, output)
     if not (view.is_mean and len(result.subject.feature_values)):
         raise ConfigError("A dependence plot needs the features of several rows.")

@@ -6,11 +6,11 @@ import numpy as np
 
 from apportion import Z_95, ConfigError, Result
 
+from ..groups import interactions_of
+from ..views import Output
+from ..wording import count, index_name, player_names
 from . import canvas
 from .canvas import GREY, LOWERS, NAME_WIDTH, RAISES, SIZE
-from .groups import interactions_of
-from .views import Output
-from .wording import count, index_name, player_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

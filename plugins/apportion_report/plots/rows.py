@@ -6,20 +6,21 @@ import numpy as np
 
 from apportion import Z_95, ConfigError, Floats, Ints, Masks, Result
 
-from . import canvas
-from .canvas import GREY, LOWERS, NAME_WIDTH, RAISES, SIZE
-from .swarm import CATEGORY_COLOURS, strips_of
-from .views import (
+from ..swarm import CATEGORY_COLOURS, strips_of
+from ..views import (
     Output,
     View,
     main_output,
     names_in,
+    one_output,
     output_names,
     payoffs_of,
     row_count,
     view_of,
 )
-from .wording import count, number, player_names
+from ..wording import count, number, player_names
+from . import canvas
+from .canvas import GREY, LOWERS, NAME_WIDTH, RAISES, SIZE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -156,11 +157,10 @@ def beeswarm(
 ) -> Axes:
     """A dot for each row and feature, coloured by the feature's own value.
 
-    If rows have several outputs, `output` names one; the default is the last.
+    If rows have several outputs, `output` names one; by default the positive class, or the last.
     """
     canvas.check_top(top)
-    if output is None and (outputs := output_names(result)):
-        output = outputs[-1]
+    result, output = result.raw, one_output(result, output)
     view = view_of(result, output)
     if not view.is_mean:
         raise ConfigError("A beeswarm needs values for several rows. Use bars or waterfall.")

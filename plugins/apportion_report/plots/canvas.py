@@ -8,9 +8,9 @@ import numpy as np
 
 from apportion import ConfigError, Result, require
 
-from .swarm import CATEGORY_COLOURS, Colours
-from .views import Output, View, main_output, output_labels, row_count
-from .wording import one_line, output_name, value_name
+from ..swarm import CATEGORY_COLOURS, Colours
+from ..views import Output, View, main_output, output_labels, row_count
+from ..wording import one_line, output_name, value_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -139,7 +139,8 @@ def set_title(ax: Axes, title: str) -> None:
 def subject(result: Result, view: View, output: Output) -> str:
     """What the values are for, if that needs saying."""
     if result.span is not None or result.answer:
-        return f"For “{one_line(result.span or result.answer or '', 44)}”"
+        rival = "" if result.versus is None else f" and not “{one_line(result.versus, 30)}”"
+        return f"For “{one_line(result.span or result.answer or '', 44)}”{rival}"
     if not view.is_mean:
         label = output_labels(result)[view.columns[0]]
         return output_name(label) * bool(result.outputs or (result.axes and label != "row 0"))

@@ -1,13 +1,17 @@
 """What was run and what it cost, as rows of text."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
+
+from attrs import define, field
 
 from apportion import Result
 
-from .views import row_count
-from .wording import count, money, one_line, unit_of, value_name
+from ..views import row_count
+from ..wording import count, money, one_line, unit_of, value_name
 
 MAX_SETTINGS = 200
 MAIN_SETTINGS = {
@@ -61,6 +65,30 @@ def costs(result: Result) -> list[tuple[str, str]]:
     ]
 
 
+@define
+class Totals:
+    """Over many results."""
+
+    models: Counter[str] = field(factory=Counter)
+    calls: int = 0
+    seconds: float = 0
+    cost: float | None = None
+
+    def add(self, result: Result) -> None:
+        backend = result.manifest.get("config", {}).get("backend", {})
+        self.models[one_line(str(backend.get("model") or backend.get("kind") or "?"), 80)] += 1
+        self.calls += result.metrics.executed
+        self.seconds += result.metrics.seconds
+        if result.metrics.cost is not None:
+            self.cost = (self.cost or 0) + result.metrics.cost
+
+    def in_words(self) -> list[str]:
+        models = [name for name, _ in self.models.most_common() if name != "?"]
+        cost = [] if self.cost is None else [f"a cost of {money(self.cost)}"]
+        words = [f"{count(self.calls, 'call')} paid", *cost, _duration(self.seconds)]
+        return [*models[:3], *["and others"] * (len(models) > 3), *words]
+
+
 def _heading(key: str) -> str:
     return one_line(key, 60).replace("_", " ").capitalize()
 
@@ -75,14 +103,16 @@ def _flattened(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 
 def settings(result: Result) -> list[tuple[str, str]]:
     """The manifest, with dotted keys."""
-    return [
-        (one_line(key, 80), one_line(x if isinstance(x, str) else json.dumps(x, default=str), 300))
-        for key, x in list(_flattened(result.manifest))[:MAX_SETTINGS]
-    ]
+    rows = islice(_flattened(result.manifest), MAX_SETTINGS)
+    return [(one_line(key, 80), _text(value)) for key, value in rows]
+
+
+def _text(value: Any) -> str:
+    return one_line(value if isinstance(value, str) else json.dumps(value, default=str), 300)
 
 
 def method(result: Result) -> list[tuple[str, str]]:
     """The few settings that a reader asks about first."""
-    known = dict(settings(result))
-    rows = [(name, known[key]) for name, key in MAIN_SETTINGS.items() if key in known]
+    known = dict(_flattened(result.manifest))
+    rows = [(name, _text(known[key])) for name, key in MAIN_SETTINGS.items() if key in known]
     return [*rows, ("Stopped because", one_line(result.stop_reason, 200))]

@@ -7,11 +7,11 @@ import numpy as np
 
 from apportion import ConfigError, Floats, Result
 
+from ..answer import answer_of, pieces_of
+from ..views import Output, View, as_columns, output_labels, pairs_of
+from ..wording import count, one_line, player_names, value_name
 from . import canvas
-from .answer import answer_of, pieces_of
 from .canvas import LOWERS, NAME_WIDTH, RAISES, SIZE
-from .views import Output, View, as_columns, output_labels, pairs_of
-from .wording import count, one_line, player_names, value_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

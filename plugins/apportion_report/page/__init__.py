@@ -1,0 +1,1 @@
+"""The HTML page, for one result or for many."""

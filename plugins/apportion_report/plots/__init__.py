@@ -1,0 +1,1 @@
+"""Plots with matplotlib, which is imported only when one is drawn."""
