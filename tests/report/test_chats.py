@@ -60,7 +60,10 @@ def test_only_real_turns_look_like_turns_and_all_fixed_text_is_shown(show, how):
     assert [line.partition(":")[0] for line in lines if line[:1].strip()] == speakers[1:]
 
 
-def test_plain_text_has_no_turns(show):
+def test_plain_text_has_no_turns_and_a_message_of_several_parts_is_one(show):
+    parts = [{"type": "text", "text": text} for text in ("warm", "Lisbon")]
+    page = show(explained([{"role": "user", "content": parts}] * 2))
+    assert page.locator(".ap-speaker").count() == 2
     assert not show(explained("user: warm\nassistant: Lisbon")).locator(".ap-speaker").count()
 
 

@@ -216,7 +216,7 @@ def test_a_coalition_is_in_the_form_that_was_given(request_):
     *_, key = request_
     assert without(partition) == request_
     assert without(partition, 1) == request_ | {key: request_[key][:-4] + request_[key][-2:]}
-    assert f"get_weather({ARGUMENTS})" in shown_as(partition, 1)
+    assert f"get_weather({ARGUMENTS})" in "\n".join(shown_as(partition, 1)).splitlines()
     by_words = split("words", request_)
     shortened = without(by_words, by_words.players.index("17"))
     assert repr(shortened) == repr(request_).replace(FOUND, "degrees")

@@ -30,10 +30,11 @@ class Transcript:
         self._pinned_roles = set(map(role_named, listed(options.pin_roles)))
         self._passages: list[tuple[Passage, Part | None]] = []
         self._turn, self._last_role = 0, ""
+        self._speaker: str | None = None
 
     def write(self, messages: Sequence[Message], tools: list[Tool], reply: Message | None) -> None:
         for tool in tools:
-            self.position[tool] = len(self._passages)
+            self.position[tool], self._speaker = len(self._passages), None
             self._add(
                 "tool definition",
                 as_json(tool.definition),
@@ -46,6 +47,7 @@ class Transcript:
             self._turn += 1
         for message in messages:
             is_reply = message is reply and self._options.pin_reply
+            self._speaker = None
             self._write(message, message, message.role, is_reply)
 
     def passages(self) -> list[Passage]:
@@ -104,8 +106,10 @@ class Transcript:
         return is_reply or _role_of(speaker) in self._pinned_roles
 
     def _add(self, speaker: str, text: str, follows: Part | None, **facts: Any) -> None:
-        label = f"{speaker}: "
-        lead = "\n\n" * bool(self._passages) + label
+        # The parts of one message are one turn.
+        label = f"{speaker}: " * (speaker != self._speaker)
+        lead = ("\n\n" if label else "\n") * bool(self._passages) + label
+        self._speaker = speaker
         self._passages.append((Passage(text, lead, speaker=label, **facts), follows))
 
 
