@@ -123,7 +123,7 @@ def chat(turns):
         messages += [
             {"role": "user", "content": f"What is in room {turn}?"},
             {"role": "assistant", "tool_calls": [{"id": f"c{turn}", "function": call}]},
-            {"role": "tool", "tool_call_id": f"c{turn}", "content": prose(turn % 7 + 1)},
+            {"role": "tool", "tool_call_id": f"c{turn}", "content": prose(turn % 7 + 1).lower()},
             {"role": "assistant", "content": f"Room {turn} is tidy."},
         ]
     messages.append({"role": "user", "content": "Where is the key?"})
