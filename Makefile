@@ -1,14 +1,12 @@
 # Each target sets up what it needs in $(VENV).
 PYTHON ?= python$(shell cat .python-version)
-# pyDVL, a peer in the benchmarks, needs an older Python.
-PYDVL_PYTHON ?= python3.11
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python
 # Two test processes share the cores.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test lint floors bench
+.PHONY: demo test lint floors
 
 demo: $(VENV)/.demo
 	$(BIN)/apportion explain --file docs/examples/demo.txt --config docs/examples/demo.yaml
@@ -52,45 +50,4 @@ $(FLOORS)/.ready: pyproject.toml
 	  -e ".[dev]" -e plugins/apportion-owen
 	touch $@
 
-# Peers live in environments of their own, and are never our dependencies.
-PEERS := .venv-peers
-PYDVL := .venv-pydvl
-BENCHMARKS := tests/benchmarks
-
-bench: $(VENV)/.dev $(PEERS)/.ready $(PYDVL)/.ready
-	$(BIN)/python $(BENCHMARKS)/accuracy.py --all
-	$(BIN)/python $(BENCHMARKS)/accuracy.py --published
-	$(BIN)/python $(BENCHMARKS)/accuracy.py --held-out
-	$(BIN)/python $(BENCHMARKS)/tuning.py --ablate
-	$(BIN)/python $(BENCHMARKS)/intervals.py
-	$(BIN)/python $(BENCHMARKS)/choosing.py
-	$(PEERS)/bin/python $(BENCHMARKS)/accuracy.py --times
-	$(PEERS)/bin/python $(BENCHMARKS)/language_models.py
-	$(BIN)/python $(BENCHMARKS)/long_contexts.py
-	$(BIN)/python $(BENCHMARKS)/long_contexts.py --only accuracy --held-out
-	$(PEERS)/bin/python $(BENCHMARKS)/cases.py
-	for part in owen terms held-out totals exact triple; do \
-	  $(PEERS)/bin/python $(BENCHMARKS)/groups.py $$part || exit; done
-	for part in payoffs images speech; do $(PEERS)/bin/python $(BENCHMARKS)/media.py $$part || exit; done
-	$(PEERS)/bin/python $(BENCHMARKS)/overhead.py
-	$(PEERS)/bin/python $(BENCHMARKS)/tabular.py --trees
-	$(BIN)/python $(BENCHMARKS)/valuation.py $(PYDVL)/bin/python --at-scale --seeds 2
-	$(BIN)/python $(BENCHMARKS)/partitioning.py
-	$(BIN)/python $(BENCHMARKS)/tabular.py
-	$(BIN)/python $(BENCHMARKS)/valuation.py $(PYDVL)/bin/python --fits 2400 --seeds 3
-	$(BIN)/python $(BENCHMARKS)/valuation.py $(PYDVL)/bin/python --fits 4800 --seeds 2
-	$(BIN)/python $(BENCHMARKS)/throughput.py
-	$(BIN)/python $(BENCHMARKS)/interfaces.py
-	$(BIN)/python $(BENCHMARKS)/pictures.py
-
-# shapiq's RegressionMSR gives wrong values with xgboost 3.5.
-$(PEERS)/.ready:
-	$(MAKE) VENV=$(PEERS) $(PEERS)/.demo
-	$(PEERS)/bin/uv pip install -q --python $(PEERS)/bin/python "shapiq[shapleig]==1.8.0" shap captum lightgbm xgboost-cpu==3.1.3 \
-	  sage-importance woodelf-explainer -e ".[tabular,media]"
-	touch $@
-
-$(PYDVL)/.ready:
-	$(PYDVL_PYTHON) -m venv $(PYDVL)
-	$(PYDVL)/bin/pip install -q pyDVL==0.10.0
-	touch $@
+include tests/benchmarks/bench.mk
