@@ -41,20 +41,26 @@ def windows(sound: Recording, seconds: float | None) -> list[Stretch]:
 
 def words(sound: Recording, spoken: Sequence[Word], margin: float) -> list[Stretch]:
     """Each takes up to `margin` of the pause on either side, since aligners cut words short."""
-    ends = [min(word.end, sound.seconds) for word in spoken]
-    middles = [(end + after.start) / 2 for end, after in zip(ends, spoken[1:], strict=False)]
-    stretches = []
-    for word, (earliest, latest) in zip(
-        spoken, pairwise([0, *middles, sound.seconds]), strict=True
-    ):
-        start, end = max(word.start - margin, earliest), min(word.end + margin, latest)
-        stretches.append(Stretch(word.text, round(start * sound.rate), round(end * sound.rate)))
-        if stretches[-1].start >= stretches[-1].end or word.start >= sound.seconds:
-            raise ConfigError(
-                f"The word {word.text!r} at {word.start:g} s has no time of its own in this sound "
-                f"of {sound.seconds:g} s. Timestamps are in seconds."
-            )
-    return stretches
+    if late := [word for word in spoken if word.start > sound.seconds]:
+        raise ConfigError(
+            f"The word {late[0].text!r} starts at {late[0].start:g} s, and the sound ends at "
+            f"{sound.seconds:g} s. Timestamps are in seconds."
+        )
+    middles = [(min(word.end, after.end) + after.start) / 2 for word, after in pairwise(spoken)]
+    bounds = np.maximum.accumulate([0, *middles, sound.seconds]).clip(max=sound.seconds).tolist()
+    stretches, waiting = list[Stretch](), list[str]()
+    for word, (earliest, latest) in zip(spoken, pairwise(bounds), strict=True):
+        start = round(max(word.start - margin, earliest) * sound.rate)
+        end = round(min(word.end + margin, latest) * sound.rate)
+        # Whisper gives some words no time of their own. Each goes with the next one.
+        waiting.append(word.text)
+        if start < end:
+            stretches.append(Stretch(" ".join(waiting), start, end))
+            waiting = []
+    if not stretches:
+        raise ConfigError("None of the timestamps' words has any length.")
+    last = stretches.pop()
+    return [*stretches, last._replace(label=" ".join([last.label, *waiting]))]
 
 
 def band_edges(sound: Recording, count: int, given: Sequence[float]) -> list[float]:

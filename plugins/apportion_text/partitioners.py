@@ -256,7 +256,8 @@ class Auto(_TextPartitioner):
             return split_by(Tools)
         # Counting runs between spaces spares a long text from being laid out twice.
         may_be_short = self.pin or sum(len(text.split()) for text in texts) <= self.max_words
-        if may_be_short and len((by_words := split_by(Words)).players) <= self.max_words:
+        by_words = split_by(Words) if may_be_short else None
+        if by_words and len(by_words.players) <= self.max_words:
             return by_words
         by_sentences = split_by(Sentences)
-        return by_sentences if len(by_sentences.players) > 1 else split_by(Words)
+        return by_sentences if len(by_sentences.players) > 1 else by_words or split_by(Words)

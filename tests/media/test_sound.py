@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import soundfile
+from openai.types.audio import TranscriptionVerbose
 
 import apportion
 from apportion import ConfigError
@@ -84,6 +85,15 @@ def test_words_take_their_own_time_and_some_of_the_pause(timestamps, tmp_path):
             assert changed[[0, -1]] == pytest.approx(expected, abs=0.001)
 
 
+def test_a_word_of_no_length_goes_with_its_neighbour():
+    times = [("It", 0, 0.3), ("is", 0.3, 0.3), ("late", 0.3, 1), ("now", 1, 1)]
+    words = [{"word": word, "start": start, "end": end} for word, start, end in times]
+    reply = TranscriptionVerbose(duration=1, language="en", text="It is late now", words=words)
+    partition = split((np.ones(RATE), RATE), "spoken_words", timestamps=reply, fade=0)
+    assert partition.players == ("It", "is late now")
+    assert without(partition, 1).sum() == 0.3 * RATE
+
+
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
@@ -95,7 +105,8 @@ def test_words_take_their_own_time_and_some_of_the_pause(timestamps, tmp_path):
         ((tone(), RATE), {"kind": "bands", "edges": [5000]}, "between 0 and 4000"),
         ((tone(), RATE), {"kind": "words", "timestamps": [("a", 200, 400)]}, "in seconds"),
         ((tone(), RATE), {"kind": "words", "timestamps": TIMES[::-1]}, "in order"),
-        ((tone(), RATE), {"kind": "words", "timestamps": [{"word": "a"}]}, "must be like"),
+        ((tone(), RATE), {"kind": "words", "timestamps": [{"word": "2014"}]}, "must be like.*2014"),
+        ((tone(), RATE), {"kind": "words", "timestamps": {"segments": [{}]}}, "lists no word"),
     ],
 )
 def test_bad_input_is_named(source, options, message):
