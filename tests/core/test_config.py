@@ -1,5 +1,5 @@
 from contextlib import suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import pytest
 from attrs import field, frozen, validators
@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 
 import apportion
 from apportion import Budget, Config, ConfigError
+
+if TYPE_CHECKING:
+    from decimal import Decimal
 
 CLEAN = "backend:\n  kind: hf\nexplanation:\n  budget: {evaluations: 2000}\n  seed: 3\n"
 
@@ -58,6 +61,20 @@ def test_text_options_keep_their_spelling(load, typed):
 def test_options_are_read_by_their_types():
     spec = {"kind": Options, "count": "4", "on": "no", "pins": "one word", "mode": "Slow"}
     assert apportion.build("backend", spec) == Options(None, 4, False, ("one word",), "slow")
+
+
+def test_options_are_read_through_aliases_and_beside_types_that_are_not_imported():
+    type Size = int | None
+    type Sizes = list[Size]
+
+    @frozen
+    class Sized(Options):
+        sizes: Sizes = ()
+        model: Decimal | None = None
+        quoted: "Decimal" = None  # noqa: UP037
+
+    built = apportion.build("backend", {"kind": Sized, "sizes": "4", "model": "m", "quoted": 1})
+    assert (built.sizes, built.model, built.quoted) == ([4], "m", 1)
 
 
 @pytest.mark.parametrize(

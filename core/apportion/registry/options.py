@@ -2,6 +2,7 @@
 
 import os
 import typing
+from annotationlib import Format, call_evaluate_function
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
@@ -52,10 +53,9 @@ def _converted(cls: Any, options: Mapping[str, Any], where: str, complete: bool)
 
 @lru_cache
 def _annotations(cls: type) -> dict[str, Any]:
-    """Resolving them takes longer than a cheap game's whole run."""
-    with suppress(NameError):  # a type that is imported for type checkers only
-        return typing.get_type_hints(cls)
-    return {}
+    """Resolving them takes longer than a cheap game's whole run. A type that is imported for type
+    checkers only stays a name."""
+    return typing.get_type_hints(cls, format=Format.FORWARDREF)
 
 
 def _number(value: Any, _: object) -> float:
@@ -158,7 +158,7 @@ _CONVERTERS: dict[Any, Callable[[Any, Any], Any]] = {
 def _convert(value: Any, hint: Any) -> Any:
     """The value as the annotated type. For any other annotation, it stays as it is."""
     if isinstance(hint, TypeAliasType):
-        return _convert(value, hint.__value__)
+        return _convert(value, call_evaluate_function(hint.evaluate_value, Format.FORWARDREF))
     if _is_list(hint):
         return _several(value, hint)
     if get_origin(hint) is tuple:
