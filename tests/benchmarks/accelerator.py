@@ -35,7 +35,8 @@ WORKLOADS = {
     "500 sentences": (500, 13, 8, 50),
 }
 HEAD, TAIL = 24, 12
-DEVICE = torch.accelerator.current_accelerator() or torch.device("cpu")
+ROUNDS = 3
+DEVICE = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
 def build(name):
@@ -49,9 +50,9 @@ def build(name):
         return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
-def workload(players, size, count, answer_length):
+def workload(players, size, count, answer_length, seed=0):
     """The last coalition is the grand one."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     owners = np.concatenate([[-1] * HEAD, np.arange(players).repeat(size), [-1] * TAIL])
     tokens = rng.integers(5, 30000, len(owners))
     masks = rng.random((count, players)) < np.linspace(0, 1, count)[:, None]
@@ -71,27 +72,25 @@ def scores(method, prompts, answer):
     return np.array([found[position] for position in range(len(prompts))])
 
 
-def race(model, masks, owners, prompts, answer):
-    scoring = Scoring(model, "causal", True, 2**28)
-    tree = scoring.choose(prompts[-1], len(answer))
-    if scoring.refusal:
-        raise SystemExit(scoring.refusal)
-    seconds, found = {}, {}
-    for _ in range(3):
+def race(model, sizes):
+    """Each round has new coalitions, as a run has: some kernels are compiled for each shape."""
+    scoring, rounds = Scoring(model, "causal", True, 2**28), []
+    for seed in range(ROUNDS):
+        masks, owners, prompts, answer = workload(*sizes, seed)
+        tree = scoring.choose(prompts[-1], len(answer))
+        if scoring.refusal:
+            raise SystemExit(scoring.refusal)
         tree.trie.clear()
-        for method in (tree, scoring._padded):
-            took, found[method.name] = timed(partial(scores, method, prompts, answer))
-            seconds[method.name] = min(took, seconds.get(method.name, np.inf))
+        tree.trie.pin(prompts[-1])
+        ours, by_tree = timed(partial(scores, tree, prompts, answer))
+        padded, by_padding = timed(partial(scores, scoring._padded, prompts, answer))
+        drafting, drafted = timed(partial(Drafts(tree, prompts[-1], owners), masks, answer))
+        rounds.append((1000 * ours / len(prompts), padded / ours, drafting / ours))
     some = slice(None, None, -(len(prompts) // 4))
     expected = scores(scoring._plain, prompts[some], answer)
-    misses = [np.abs(each[some] - expected).max() for each in found.values()]
-    tree.trie.pin(prompts[-1])
-    drafts = Drafts(tree, prompts[-1], owners)
-    misses.append(np.abs(drafts(masks[-1:], answer) - expected[0]).max())
-    drafting = min(timed(partial(drafts, masks, answer))[0] for _ in range(2))
-    ours, padded = seconds.values()
-    cells = f"{1000 * ours / len(prompts):.2f}", f"{padded / ours:.2f}", f"{drafting / ours:.2f}"
-    return " | ".join([*cells, *(f"{miss:.0e}" for miss in misses)])
+    misses = by_tree[some] - expected, by_padding[some] - expected, drafted[-1] - expected[0]
+    cells = [f"{median:.2f}" for median in np.median(rounds, 0)]
+    return " | ".join(cells + [f"{np.abs(miss).max():.0e}" for miss in misses])
 
 
 @torch.no_grad()
@@ -128,6 +127,6 @@ if __name__ == "__main__":
             for weight in model.parameters():
                 weight.data = weight.data.to(getattr(torch, dtype))
             for title in arguments.workloads:
-                row = race(model, *workload(*WORKLOADS[title]))
+                row = race(model, WORKLOADS[title])
                 print(f"| {name} | {dtype} | {title} | {row} |", flush=True)
             print(f"| {name} | {dtype} | generation misses by {generation_miss(model):.0e} |")

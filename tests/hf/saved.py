@@ -32,7 +32,7 @@ class Saved:
         """Train until the model writes these texts."""
         optimizer = torch.optim.Adam(self.model.parameters(), 0.01)
         for _ in range(steps):
-            rows = (torch.tensor([self.ids(text)]) for text in texts)
+            rows = (self.batch(text) for text in texts)
             sum(self.model(ids, labels=ids).loss for ids in rows).backward()
             optimizer.step()
             optimizer.zero_grad()
@@ -47,6 +47,9 @@ class Saved:
 
     def ids(self, text):
         return self.tokenizer.encode(text, add_special_tokens=False)
+
+    def batch(self, text):
+        return torch.tensor([self.ids(text)], device=self.model.device)
 
     def payoff(self, prompt, answer):
         scores = tiny_models.plain_pass(self.model, self.ids(prompt), self.ids(answer))

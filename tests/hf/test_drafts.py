@@ -26,7 +26,7 @@ SENTENCES = [f"The fox {number} jumps over the lazy dog." for number in (1, 2, 2
 )
 def test_with_one_layer_a_draft_is_the_real_payoff(architecture, options):
     """First-layer keys have read no other token, so only their positions could be wrong."""
-    model = tiny_models.model(architecture, **ONE_LAYER | options)
+    model = tiny_models.placed(architecture, **ONE_LAYER | options)
     rng = np.random.default_rng(0)
     owners = np.array([-1] * 3 + np.arange(8).repeat(5).tolist() + [-1] * 4)
     tokens, masks = rng.integers(2, 99, len(owners)), rng.random((6, 8)) < 0.4
@@ -48,7 +48,7 @@ def prepared(saved, source, partitioner, **options):
 
 @pytest.fixture
 def saved(tmp_path):
-    model = tiny_models.model("llama", **ONE_LAYER, max_position_embeddings=512)
+    model = tiny_models.placed("llama", **ONE_LAYER, max_position_embeddings=512)
     return Saved(tmp_path, model, adds_bos=True, chat_template=TEMPLATE)
 
 
@@ -99,5 +99,5 @@ def test_drafts_come_like_replies_and_cost_no_second_pass_over_the_prompt(saved,
 
 def test_no_draft_is_offered_where_it_would_save_little_or_cannot_run(saved, tmp_path):
     assert prepared(saved, "the fox", "words")[-1].draft is None
-    other = Saved(tmp_path / "bloom", tiny_models.model("bloom"))
+    other = Saved(tmp_path / "bloom", tiny_models.placed("bloom"))
     assert prepared(other, " ".join(SENTENCES), "sentences")[-1].draft is None

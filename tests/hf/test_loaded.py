@@ -18,7 +18,7 @@ from hf.saved import TEMPLATE, TEXT, Saved
 
 @pytest.fixture
 def saved(tmp_path):
-    return Saved(tmp_path / "model")
+    return Saved(tmp_path / "model", tiny_models.placed("llama"))
 
 
 def explain(saved, model=None, **options):
@@ -38,7 +38,7 @@ def state(model):
 
 @pytest.mark.parametrize("prefix_tree", [True, False])
 def test_a_loaded_model_is_scored_without_dropout_and_left_as_it_was(tmp_path, prefix_tree):
-    saved = Saved(tmp_path, tiny_models.model("llama", attention_dropout=0.5))
+    saved = Saved(tmp_path, tiny_models.placed("llama", attention_dropout=0.5))
     expected = saved.explain(TEXT, max_new_tokens=4)
     model = saved.model.train()
     model.model.norm.eval()
@@ -121,7 +121,8 @@ def test_a_pipeline_and_a_model_that_knows_its_tokenizer(saved):
 
 def adapted(saved, config, loader=transformers.AutoModelForCausalLM, **options):
     torch.manual_seed(0)
-    return peft.get_peft_model(loader.from_pretrained(saved.folder, **options), config).eval()
+    base = loader.from_pretrained(saved.folder, **options).to(saved.model.device)
+    return peft.get_peft_model(base, config).eval()
 
 
 LORA = {"target_modules": ["q_proj", "v_proj", "down_proj"], "init_lora_weights": False}
@@ -153,7 +154,7 @@ def test_a_lora_adapter_as_an_object_and_as_a_folder(saved, tmp_path):
 def test_an_adapter_of_virtual_tokens(saved):
     model = adapted(saved, peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=3))
     [dog] = saved.ids(" dog")
-    expected = model(input_ids=torch.tensor([saved.ids(TEXT)])).logits[0, -1].log_softmax(0)[dog]
+    expected = model(input_ids=saved.batch(TEXT)).logits[0, -1].log_softmax(0)[dog]
     assert explain(saved, model).grand_value == pytest.approx(expected.item(), abs=1e-4)
 
 
@@ -161,10 +162,10 @@ def test_a_classifiers_adapter_brings_its_head(saved, tmp_path):
     loader = transformers.AutoModelForSequenceClassification
     model = adapted(saved, peft.LoraConfig(task_type="SEQ_CLS", **LORA), loader, num_labels=3)
     model.save_pretrained(folder := tmp_path / "adapter")
-    expected = model(input_ids=torch.tensor([saved.ids(TEXT)])).logits[0].softmax(0).detach()
+    expected = model(input_ids=saved.batch(TEXT)).logits[0].softmax(0).tolist()
     for given in ({"model": model}, {"model": folder, "model_kwargs": {"num_labels": 3}}):
         result = explain(saved, **given, answer=None, all_classes=True)
-        assert result.grand_value == pytest.approx(expected.numpy(), abs=1e-5)
+        assert result.grand_value == pytest.approx(expected, abs=1e-5)
 
 
 def test_an_adapter_that_lacks_weights_is_refused(saved, tmp_path):

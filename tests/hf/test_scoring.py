@@ -64,7 +64,7 @@ def assert_right(scoring, model, prompts, answer=ANSWER):
     ("architecture", "options", "method"), ARCHITECTURES, ids=[row[0] for row in ARCHITECTURES]
 )
 def test_architectures(architecture, options, method):
-    model = tiny_models.model(architecture, **options)
+    model = tiny_models.placed(architecture, **options)
     scoring = Scoring(model, "causal", True, 2**20)
     # A check on short prompts says nothing about a window that long ones pass.
     assert_right(scoring, model, coalitions(4, length=3))
@@ -84,7 +84,7 @@ def test_small_passes_evictions_repeats_and_prompts_inside_prompts(
     monkeypatch, cache_bytes, answer
 ):
     monkeypatch.setattr(tree, "_CPU_SIZES", (16, 5))
-    model = tiny_models.model("llama")
+    model = tiny_models.placed("llama")
     scoring = Scoring(model, "causal", True, cache_bytes)
     for seed in (0, 1, 0):
         prompts = coalitions(12, length=50, seed=seed)
@@ -95,7 +95,7 @@ def test_small_passes_evictions_repeats_and_prompts_inside_prompts(
 
 @pytest.mark.parametrize("use_tree", [True, False])
 def test_each_prompt_with_its_own_answers(use_tree):
-    model, prompts = tiny_models.model("llama"), coalitions(9)
+    model, prompts = tiny_models.placed("llama"), coalitions(9)
     answers = [[((5,),), ((6, 7), (8, 9, 10)), (ANSWER,)][at % 3] for at in range(9)]
     found = dict(Scoring(model, "causal", use_tree, 0).each(prompts, answers))
     for at, prompt in enumerate(prompts):
@@ -109,7 +109,7 @@ def test_prompts_of_several_blocks_and_passes(monkeypatch, options, has_onednn):
     monkeypatch.setattr(tree, "_CPU_SIZES", (256, 96))
     if not has_onednn:
         monkeypatch.setattr(kernels, "_has_onednn", lambda: False)
-    model = tiny_models.model("mistral", head_dim=8, max_position_embeddings=1024, **options)
+    model = tiny_models.placed("mistral", head_dim=8, max_position_embeddings=1024, **options)
     scoring = Scoring(model, "causal", True, 0)
     assert_right(scoring, model, coalitions(5, length=700))
     assert scoring.method.name == TREE
@@ -127,14 +127,14 @@ def test_the_causal_bias_that_a_gpu_gets_equals_blocks_of_products(queries):
 
 
 def test_the_check_makes_no_pass_over_a_long_prompt():
-    model, lengths = tiny_models.model("llama", max_position_embeddings=1024), []
+    model, lengths = tiny_models.placed("llama", max_position_embeddings=1024), []
     model.model.embed_tokens.register_forward_hook(lambda _, x, __: lengths.append(x[0].numel()))
     Scoring(model, "causal", True, 0).choose(coalitions(2, length=900)[-1], 100)
     assert 0 < sum(lengths) < 100
 
 
 def test_guessed_tokens_save_passes_and_change_nothing():
-    model, passes = tiny_models.model("llama", seed=2, initializer_range=0.02), []
+    model, passes = tiny_models.placed("llama", seed=2, initializer_range=0.02), []
     prompt, ending = coalitions(2)[-1], Ending(80, None)
     expected = dict(generate(model, [prompt], ending))[0]
     method = Scoring(model, "causal", True, 0).choose(prompt, 80)
@@ -147,14 +147,14 @@ def test_rescaled_positions_do_not_depend_on_earlier_passes():
     rope = {"rope_type": "dynamic", "rope_theta": 1e4, "factor": 4.0}
     options = {"rope_parameters": rope, "max_position_embeddings": 16}
     prompts = coalitions(6, length=60)
-    found = dict(Scoring(tiny_models.model("llama", **options), "causal", True, 0)(prompts, ANSWER))
+    found = dict(Scoring(tiny_models.placed("llama", **options), "causal", True, 0)(prompts, ANSWER))
     for at, prompt in enumerate(prompts):
-        expected = tiny_models.plain_pass(tiny_models.model("llama", **options), prompt, ANSWER)
+        expected = tiny_models.plain_pass(tiny_models.placed("llama", **options), prompt, ANSWER)
         assert found[at] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_model_that_only_the_check_can_catch():
-    model = tiny_models.model("llama")
+    model = tiny_models.placed("llama")
     # Each token takes in the one that lies before it in memory.
     model.model.layers[0].mlp.register_forward_hook(lambda _, x, out: out + out.cumsum(1) / 10)
     scoring = Scoring(model, "causal", True, 2**20)
@@ -164,7 +164,7 @@ def test_a_model_that_only_the_check_can_catch():
 
 
 def test_an_interrupted_pass_leaves_nothing_stale():
-    model = tiny_models.model("llama")
+    model = tiny_models.placed("llama")
     scoring = Scoring(model, "causal", True, 2**20)
     assert_right(scoring, model, coalitions(2))
 
@@ -180,7 +180,7 @@ def test_an_interrupted_pass_leaves_nothing_stale():
 
 
 def test_half_precision_stays_on_the_tree():
-    model = tiny_models.model("llama")
+    model = tiny_models.placed("llama")
     prompts = coalitions(8)
     expected = [tiny_models.plain_pass(model, prompt, ANSWER) for prompt in prompts]
     scoring = Scoring(model.to(torch.bfloat16), "causal", True, 2**20)

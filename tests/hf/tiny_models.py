@@ -28,6 +28,12 @@ def model(architecture, loader=transformers.AutoModelForCausalLM, seed=0, **opti
     return loader.from_config(config).eval()
 
 
+def placed(architecture, **options):
+    """On a GPU if there is one, as a model that is loaded by name would be."""
+    device = torch.accelerator.current_accelerator(check_available=True)
+    return model(architecture, **options).to(device or "cpu")
+
+
 def tokenizer(adds_bos=False, adds_space=False, chat_template=None):
     core = Tokenizer(models.BPE())
     core.pre_tokenizer = (
@@ -54,5 +60,6 @@ def tokenizer(adds_bos=False, adds_space=False, chat_template=None):
 @torch.no_grad()
 def plain_pass(model, prompt, answer):
     """Each answer token's log-probability."""
-    logits = model(torch.tensor([[*prompt, *answer]])).logits[0, len(prompt) - 1 : -1]
-    return np.array(logits.log_softmax(-1)[range(len(answer)), list(answer)].tolist())
+    ids = torch.tensor([[*prompt, *answer]], device=model.device)
+    logits = model(ids).logits[0, len(prompt) - 1 : -1]
+    return np.array(logits.float().log_softmax(-1)[range(len(answer)), list(answer)].tolist())
