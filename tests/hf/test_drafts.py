@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import apportion
 from apportion_llm.local.drafts import Drafts
@@ -24,9 +25,10 @@ SENTENCES = [f"The fox {number} jumps over the lazy dog." for number in (1, 2, 2
         ("smollm3", {"no_rope_layers": [0]}),
     ],
 )
-def test_with_one_layer_a_draft_is_the_real_payoff(architecture, options):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_with_one_layer_a_draft_is_the_real_payoff(architecture, options, dtype):
     """First-layer keys have read no other token, so only their positions could be wrong."""
-    model = tiny_models.placed(architecture, **ONE_LAYER | options)
+    model = tiny_models.placed(architecture, **ONE_LAYER | options).to(dtype)
     rng = np.random.default_rng(0)
     owners = np.array([-1] * 3 + np.arange(8).repeat(5).tolist() + [-1] * 4)
     tokens, masks = rng.integers(2, 99, len(owners)), rng.random((6, 8)) < 0.4

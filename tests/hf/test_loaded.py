@@ -248,15 +248,3 @@ def test_image_text_checkpoints_read_text(tmp_path, architecture):
 def test_what_cannot_be_used_is_refused_by_name(saved, options, message):
     with pytest.raises(ConfigError, match=message):
         explain(saved, **options)
-
-
-def test_half_precision_on_a_mac_needs_a_sound_torch(saved, monkeypatch):
-    from apportion_llm.local.checkpoint import Checkpoint
-
-    saved.model.bfloat16().save_pretrained(saved.folder)
-    monkeypatch.setattr(Checkpoint, "device", torch.device("mps"))
-    for version, dtype in (("2.13.0", "bfloat16"), ("2.9.1", "float32")):
-        monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
-        assert Checkpoint(name=saved.folder).dtype == dtype
-    with pytest.raises(ConfigError, match=r"torch 2\.13"):
-        saved.explain(TEXT, answer=" dog", dtype="float16")

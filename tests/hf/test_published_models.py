@@ -29,6 +29,15 @@ def test_the_prefix_tree_equals_plain_passes(model):
         assert np.abs(scores[position] - expected).sum() < 1e-3
 
 
+def test_a_trained_models_rounding_in_bfloat16_passes_the_check():
+    options = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "dtype": "bfloat16"}
+    backend = apportion.build("backend", options)
+    source = backend.source()
+    text = "The mill was built in 1790. It stands beside a shallow river. When was it built?"
+    [prompt] = backend.prompts(source).encode([text])
+    assert source.scoring(True, 2**24).choose(prompt, 5).name == "prefix tree"
+
+
 def test_the_demo_finds_the_source_of_each_sentence():
     config = apportion.Config.load(EXAMPLES / "demo.yaml")
     settings = {"partitioner": config.explanation.partitioner, "budget": 16}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from apportion_llm.local import kernels, tree
+from apportion_llm.local import attention, kernels, products, traits
 from apportion_llm.local.generation import Ending, generate, generate_on_tree
 from apportion_llm.local.scoring import Scoring
 from apportion_llm.local.trie import Trie
@@ -53,11 +53,25 @@ def coalitions(count, length=30, seed=0):
     return [(0, *whole[rng.random(length) < share].tolist()) for share in np.linspace(0, 1, count)]
 
 
-def assert_right(scoring, model, prompts, answer=ANSWER):
+def set_sizes(monkeypatch, pass_tokens, block):
+    monkeypatch.setattr(traits, "pass_tokens", lambda model: pass_tokens)
+    for name in ("_CPU_BLOCK", "_GPU_BLOCK"):
+        monkeypatch.setattr(attention, name, block)
+
+
+def use_onednn(monkeypatch, wanted):
+    """Whichever this processor would prefer."""
+    if wanted and not products.has_onednn():
+        pytest.skip("this build of torch has no oneDNN")
+    for module in (kernels, products):
+        monkeypatch.setattr(module, "prefers_onednn", lambda: wanted)
+
+
+def assert_right(scoring, model, prompts, answer=ANSWER, tolerance=1e-4):
     scores = dict(scoring(prompts, answer))
     for position, prompt in enumerate(prompts):
         expected = tiny_models.plain_pass(model, prompt, answer)
-        assert scores[position] == pytest.approx(expected, abs=1e-4)
+        assert scores[position] == pytest.approx(expected, abs=tolerance)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +97,7 @@ def test_architectures(architecture, options, method):
 def test_small_passes_evictions_repeats_and_prompts_inside_prompts(
     monkeypatch, cache_bytes, answer
 ):
-    monkeypatch.setattr(tree, "_CPU_SIZES", (16, 5))
+    set_sizes(monkeypatch, 16, 5)
     model = tiny_models.placed("llama")
     scoring = Scoring(model, "causal", True, cache_bytes)
     for seed in (0, 1, 0):
@@ -103,12 +117,11 @@ def test_each_prompt_with_its_own_answers(use_tree):
         assert found[at] == pytest.approx(np.concatenate(expected), abs=1e-4)
 
 
-@pytest.mark.parametrize("has_onednn", [True, False])
+@pytest.mark.parametrize("on_onednn", [True, False])
 @pytest.mark.parametrize("options", [{"sliding_window": None}, {"sliding_window": 130}])
-def test_prompts_of_several_blocks_and_passes(monkeypatch, options, has_onednn):
-    monkeypatch.setattr(tree, "_CPU_SIZES", (256, 96))
-    if not has_onednn:
-        monkeypatch.setattr(kernels, "_has_onednn", lambda: False)
+def test_prompts_of_several_blocks_and_passes(monkeypatch, options, on_onednn):
+    set_sizes(monkeypatch, 256, 96)
+    use_onednn(monkeypatch, on_onednn)
     model = tiny_models.placed("mistral", head_dim=8, max_position_embeddings=1024, **options)
     scoring = Scoring(model, "causal", True, 0)
     assert_right(scoring, model, coalitions(5, length=700))
@@ -116,7 +129,8 @@ def test_prompts_of_several_blocks_and_passes(monkeypatch, options, has_onednn):
 
 
 @pytest.mark.parametrize("queries", [3, 130, 200])
-def test_the_causal_bias_that_a_gpu_gets_equals_blocks_of_products(queries):
+def test_the_causal_bias_that_a_gpu_gets_equals_blocks_of_products(monkeypatch, queries):
+    use_onednn(monkeypatch, True)
     torch.manual_seed(0)
     query, keys, values = torch.randn(6, queries, 8), *torch.randn(2, 2, 200, 8)
     bias = kernels.causal_lower_right(queries, 200)
@@ -124,6 +138,14 @@ def test_the_causal_bias_that_a_gpu_gets_equals_blocks_of_products(queries):
     assert torch.allclose(
         kernels.masked_attention(query, keys, values, bias, 0.3), expected, atol=1e-5
     )
+
+
+def test_transposed_weights_on_onednn(monkeypatch):
+    use_onednn(monkeypatch, True)
+    model = tiny_models.model("gpt2")
+    scoring = Scoring(model, "causal", True, 0)
+    assert_right(scoring, model, coalitions(4))
+    assert scoring.method.name == TREE
 
 
 def test_the_check_makes_no_pass_over_a_long_prompt():
@@ -147,18 +169,22 @@ def test_rescaled_positions_do_not_depend_on_earlier_passes():
     rope = {"rope_type": "dynamic", "rope_theta": 1e4, "factor": 4.0}
     options = {"rope_parameters": rope, "max_position_embeddings": 16}
     prompts = coalitions(6, length=60)
-    found = dict(Scoring(tiny_models.placed("llama", **options), "causal", True, 0)(prompts, ANSWER))
+    found = dict(
+        Scoring(tiny_models.placed("llama", **options), "causal", True, 0)(prompts, ANSWER)
+    )
     for at, prompt in enumerate(prompts):
         expected = tiny_models.plain_pass(tiny_models.placed("llama", **options), prompt, ANSWER)
         assert found[at] == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_model_that_only_the_check_can_catch():
-    model = tiny_models.placed("llama")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_model_that_only_the_check_can_catch(dtype):
+    model = tiny_models.placed("llama").to(dtype)
     # Each token takes in the one that lies before it in memory.
     model.model.layers[0].mlp.register_forward_hook(lambda _, x, out: out + out.cumsum(1) / 10)
     scoring = Scoring(model, "causal", True, 2**20)
-    assert_right(scoring, model, coalitions(8))
+    tolerance = 1e-4 if dtype == torch.float32 else 0.15
+    assert_right(scoring, model, coalitions(8), tolerance=tolerance)
     assert scoring.method.name == PADDED
     assert "other numbers" in scoring.refusal
 
@@ -179,7 +205,22 @@ def test_an_interrupted_pass_leaves_nothing_stale():
     assert_right(scoring, model, coalitions(8))
 
 
-def test_half_precision_stays_on_the_tree():
+@pytest.mark.parametrize("window", [None, 3])
+@pytest.mark.parametrize("pass_tokens", [7, 64, 1024])
+def test_half_precision_stays_on_the_tree(monkeypatch, pass_tokens, window):
+    """A GPU then has FlashAttention. Elsewhere, the sequences for it are attended to in turn."""
+    set_sizes(monkeypatch, pass_tokens, 16)
+    monkeypatch.setattr(attention, "has_flash", lambda *_: True)
+    model = tiny_models.placed("mistral", head_dim=8, sliding_window=window)
+    prompts = coalitions(16)
+    expected = [tiny_models.plain_pass(model, prompt, ANSWER) for prompt in prompts]
+    scoring = Scoring(model.to(torch.float16), "causal", True, 2**20)
+    for position, scores in scoring(prompts, ANSWER):
+        assert scores == pytest.approx(expected[position], abs=0.02)
+    assert scoring.method.name == TREE
+
+
+def test_bfloat16_passes_the_check():
     model = tiny_models.placed("llama")
     prompts = coalitions(8)
     expected = [tiny_models.plain_pass(model, prompt, ANSWER) for prompt in prompts]

@@ -13,7 +13,7 @@ from attrs import evolve, field, frozen
 
 from apportion import ConfigError, require
 
-from .source import SERVED, Kind, Source, sees_the_future
+from .source import SERVED, Kind, Source
 
 if TYPE_CHECKING:
     from .scoring import Scoring
@@ -140,17 +140,15 @@ class Checkpoint(Source):
             except (AssertionError, ImportError, RuntimeError) as error:
                 raise ConfigError(f"The device {self._device!r} cannot be used: {error}") from error
         is_on_cpu = self._options.get("device_map") in ("cpu", {"": "cpu"})
-        if torch.accelerator.is_available() and not is_on_cpu:
-            return torch.accelerator.current_accelerator()
-        return torch.device("cpu")
+        found = None if is_on_cpu else torch.accelerator.current_accelerator(check_available=True)
+        return found or torch.device("cpu")
 
     @cached_property
     def dtype(self) -> str:
         if self._dtype != "auto":
             return self._dtype
-        stored = str(self.config.dtype or "float32").removeprefix("torch.")
-        is_unfit = self.device.type == "cpu" or sees_the_future(self.device, stored)
-        return "float32" if is_unfit else stored
+        stored = None if self.device.type == "cpu" else self.config.dtype
+        return str(stored or "float32").removeprefix("torch.")
 
     @cached_property
     def version(self) -> object:

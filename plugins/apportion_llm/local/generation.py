@@ -8,10 +8,10 @@ import torch
 from transformers import StoppingCriteriaList
 
 from . import traits
-from .kernels import fast_products
 from .loops import loop_length
 from .padded import by_length, decoder_start, pad
 from .passes import evaluating, replaced
+from .products import fast_products
 from .tree import PrefixTree
 from .trie import Tokens
 

@@ -1,96 +1,65 @@
-"""Faster ways to do a pass's arithmetic: matrix products and causal attention."""
+"""The arithmetic of attention, by the fastest kernel that each device has."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.backends.cuda import SDPAParams, can_use_flash_attention
 from torch.nn.attention.bias import causal_lower_right
-from torch.nn.functional import linear, scaled_dot_product_attention
-from torch.overrides import TorchFunctionMode
+from torch.nn.attention.varlen import varlen_attn
+from torch.nn.functional import scaled_dot_product_attention
+
+from .products import is_plain, prefers_onednn, product
 
 # Queries at a time. A block computes all of its last square of scores, and needs half of it.
 _BLOCK = 96
-# With fewer queries, as while an answer is written, compiling products for them would not pay.
-_FEWEST_QUERIES = 12
-# oneDNN and torch each keep compiled code for the last 1,024 shapes, which comes to 600 MB.
-_KEPT_SHAPES = dict.fromkeys(["ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"], "192")
+# With fewer queries or keys, as while an answer is written, compiling products would not pay.
+_FEWEST_QUERIES, _FEWEST_KEYS = 12, 192
 
 
-def fast_products(device: torch.device, rough: bool = False) -> AbstractContextManager[Any]:
-    """Route this thread's float32 linear layers to oneDNN. No module is changed.
-
-    torch's own choice, MKL, is half as fast on AMD processors. With `rough`, products are
-    rounded to bfloat16 where the processor doubles their speed.
-    """
-    if device.type != "cpu" or not _has_onednn():
-        return nullcontext()
-    rounds = rough and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return _Products(_rough_product if rounds else _product)
-
-
-class _Products(TorchFunctionMode):
-    def __init__(self, product: Callable[[Tensor, Tensor, Tensor | None], Tensor]) -> None:
-        self._product = product
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
-    ) -> Any:
-        if func in (linear, torch.addmm) and not kwargs and all(map(_is_plain, args)):
-            if func is linear:
-                return self._product(args[0], args[1], args[2] if len(args) > 2 else None)
-            # GPT-2's layers keep their weights transposed.
-            bias, inputs, weight = args
-            if bias.shape == weight.shape[1:]:
-                return self._product(inputs, weight.T, bias)
-        return func(*args, **kwargs or {})
-
-
-def _is_plain(tensor: Tensor | None) -> bool:
-    """Quantised and sharded weights are subclasses, with products of their own."""
-    return tensor is None or (
-        type(tensor) in (Tensor, torch.nn.Parameter)
-        and tensor.dtype == torch.float32
-        and tensor.is_cpu
-        and tensor.layout == torch.strided
-        and tensor.numel() > 0
-    )
-
-
-def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return output
-
-
-def _rough_product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    output = linear(inputs.bfloat16(), weight.bfloat16()).float()
-    return output if bias is None else output.add_(bias)
-
-
-@cache
-def _has_onednn() -> bool:
-    """The operator is private, so it is tried before it is trusted. MKL means an x86 build."""
-    backends: Any = torch.backends
-    if not (backends.mkl.is_available() and backends.mkldnn.is_available()):
+def has_flash(query: Tensor, value: Tensor) -> bool:
+    """Whether FlashAttention takes these. It needs a recent GPU and half precision."""
+    if not query.is_cuda or query.shape[-1] % 8:
         return False
-    for name, count in _KEPT_SHAPES.items():
-        os.environ.setdefault(name, count)
-    square = torch.arange(64, dtype=torch.float32, device="cpu").view(8, 8)
-    try:
-        found = [_product(square, weight, square[0]) for weight in (square, square.T)]
-    except AttributeError, RuntimeError:
-        return False
-    return all(
-        map(
-            torch.equal,
-            found,
-            (linear(square, w, square[0]) for w in (square, square.T)),
-            strict=False,
+    query, value = query[None, :1], value[None, :1]
+    return can_use_flash_attention(SDPAParams(query, query, value, None, 0.0, False, False))
+
+
+class Sequences:
+    """Causal attention within sequences that lie end to end, for the last tokens of each."""
+
+    def __init__(self, counts: Sequence[int], lengths: Sequence[int], device: torch.device) -> None:
+        """Each sequence's number of queries, and of keys."""
+        self._counts, self._lengths = list(counts), list(lengths)
+        starts = [list(accumulate(sizes, initial=0)) for sizes in (counts, lengths)]
+        self._starts = torch.tensor(starts, dtype=torch.int32, device=device).unbind()
+
+    def attend(
+        self, query: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None
+    ) -> Tensor:
+        if has_flash(query, values):
+            output = varlen_attn(
+                query.transpose(0, 1),
+                keys.transpose(0, 1),
+                values.transpose(0, 1),
+                self._starts[0],
+                self._starts[1],
+                max(self._counts),
+                max(self._lengths),
+                scale=scale,
+                window_size=(window - 1 if window else -1, 0),
+                enable_gqa=True,
+            )
+            assert isinstance(output, Tensor)
+            return output.transpose(0, 1)
+        sizes = self._counts, self._lengths, self._lengths
+        parts = (
+            torch.split(x, own, 1) for x, own in zip((query, keys, values), sizes, strict=True)
         )
-    )
+        outputs = [causal_attention(q, k, v, scale, window) for q, k, v in zip(*parts, strict=True)]
+        return torch.cat(outputs, 1) if outputs[1:] else outputs[0]
 
 
 def masked_attention(
@@ -116,7 +85,8 @@ def causal_attention(
     window = window if window and window < length else None
     if query.is_cuda and not window:
         return masked_attention(query, keys, values, causal_lower_right(count, length), scale)
-    if not window and count >= _FEWEST_QUERIES and _is_plain(query) and _has_onednn():
+    is_large = count >= _FEWEST_QUERIES and length >= _FEWEST_KEYS
+    if not window and is_large and is_plain(query) and prefers_onednn():
         return _attention_by_products(query * scale, keys, values)
     blocks = []
     for rows, end in _blocks(count, length, _BLOCK if query.is_cpu else 1024):
@@ -137,10 +107,10 @@ def _attention_by_products(query: Tensor, keys: Tensor, values: Tensor) -> Tenso
     for head, (own_keys, own_values) in enumerate(zip(keys, values, strict=True)):
         for rows, end in _blocks(query.shape[2], keys.shape[1], _BLOCK):
             size = rows.stop - rows.start
-            scores = _product(query[head, :, rows].contiguous(), own_keys[:end])
+            scores = product(query[head, :, rows].contiguous(), own_keys[:end])
             scores[..., -size:].add_(future[:size, :size])
             torch.softmax(scores, -1, out=scores)
-            output[head, :, rows] = _product(scores, own_values[:end].T)
+            output[head, :, rows] = product(scores, own_values[:end].T)
     return output.flatten(0, 1)
 
 

@@ -1,6 +1,5 @@
 """Ordinary forward passes over batches of similar length, for every kind of model."""
 
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -13,8 +12,8 @@ from torch import Tensor
 from apportion import Floats
 
 from . import traits
-from .kernels import fast_products
-from .passes import LOGITS_AT_ONCE, evaluating, head_only_at, log_probabilities
+from .passes import evaluating, head_only_at, log_probabilities
+from .products import fast_products
 from .trie import Answers, Pair, Tokens
 
 type Scored = Iterator[tuple[int, Floats]]
@@ -43,8 +42,7 @@ class Batches:
 
     def _scored(self, prompts: Sequence[Tokens], answers: Answers) -> Scored:
         model, longest = self.model, max(map(len, answers), default=0)
-        vocabulary = model.config.get_text_config().vocab_size if longest else 0
-        most = LOGITS_AT_ONCE // (longest * vocabulary) if longest else len(prompts)
+        most = traits.logit_rows(model) // longest if longest else len(prompts)
         for members in by_length(prompts, longest, self.size, most):
             batch = pad(model, [prompts[member] for member in members], "right")
             with (
@@ -80,13 +78,12 @@ def pad(model: Any, prompts: Sequence[Tokens], side: str) -> Batch:
 def causal_alone(model: Any, batch: Batch, answers: Answers) -> Floats:
     """The plain pass that every faster way is checked against."""
     prompt, scores = batch["input_ids"], []
-    accepts = "logits_to_keep" in inspect.signature(traits.base(model).forward).parameters
     for answer in answers:
         ids = torch.cat([prompt, prompt.new_tensor([answer])], dim=1)
         if ids.shape[1] >= traits.batchable_length(model):
             # Rescaled positions stay those of the longest pass so far, until a short one.
             _unmasked(model, ids[:, :1])
-        logits = _unmasked(model, ids, **{"logits_to_keep": len(answer) + 1} if accepts else {})
+        logits = _unmasked(model, ids, **traits.last_logits(model, len(answer) + 1))
         scores.append(log_probabilities(logits[:, -len(answer) - 1 : -1], answer))
     return np.hstack(scores)
 

@@ -21,8 +21,6 @@ type Attend = Callable[[int, Tensor, Tensor, Tensor, float, int | None], Tensor]
 All shapes are (heads, rows, width).
 """
 
-LOGITS_AT_ONCE = 2**25
-
 _NAME = "apportion_packed"
 _CHANGES_SCORES = ("softcap", "position_bias", "s_aux", "sinks", "indices", "block_indices")
 _serving: ContextVar[tuple[Attend, Iterator[int]]] = ContextVar(_NAME)
@@ -36,12 +34,16 @@ class Unpackable(Exception):
 def evaluating(model: Any) -> Iterator[None]:
     """No dropout and no gradients. Inference mode could leave buffers that training refuses."""
     training = [module for module in model.modules() if module.training]
+    uses_cudnn = torch.backends.cuda.cudnn_sdp_enabled()
     try:
+        # cuDNN's attention is compiled for each shape, and nearly every pass has a new one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         for module in training:
             module.training = False
         with torch.no_grad(), torch.autocast(traits.device(model).type, enabled=False):
             yield
     finally:
+        torch.backends.cuda.enable_cudnn_sdp(uses_cudnn)
         for module in training:
             module.training = True
 

@@ -15,7 +15,6 @@ from ..conversation import ends_in_reply, messages_of
 from . import reasoning
 from .checkpoint import Checkpoint
 from .prompts import is_pair
-from .source import sees_the_future
 from .trie import Answers, Tokens
 
 if TYPE_CHECKING:
@@ -45,11 +44,6 @@ class Runner:
         """Begins an answer that is text and no tool call, if the prompt cannot end with it."""
         template = self.prompts.template
         self.reasoning_ends = reasoning.endings(template) if template else []
-        if sees_the_future(self.source.device, self.source.dtype):
-            raise ConfigError(
-                f"On a Mac's GPU, this torch lets {self.source.dtype} attention see later tokens. "
-                "Install torch 2.13 or later, or use float32."
-            )
         if not is_pair(task.input):
             self._read_conversation()
         self.whole = self.encode([task.input], 0)[0]
@@ -157,7 +151,7 @@ class Runner:
         around = self.prompts.text("x")
         wording = [bool(self.prompts.template), around, backend.template_options, *self._wording]
         name = backend.model if isinstance(backend.model, str) else source.name
-        # Half precision on a Mac was wrong before torch 2.13, so it has payoffs of its own.
+        # Half precision on a Mac was wrong before torch 2.13, so what was stored then is not used.
         is_apart = source.device.type == "mps" and source.dtype != "float32"
         dtype = f"{source.dtype} on mps" if is_apart else source.dtype
         return json.dumps(["hf", name, self._version, dtype, wording, payoff], default=described)

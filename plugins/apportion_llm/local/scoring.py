@@ -44,8 +44,7 @@ class Scoring:
         self._use_tree = use_tree and kind == "causal"
         self._cache_bytes = cache_bytes
         together, alone = _FORWARDS[kind]
-        size = 1024 if traits.device(model).type == "cpu" else 8192
-        self._padded = Batches("padded batches", model, together, size)
+        self._padded = Batches("padded batches", model, together, traits.pass_tokens(model))
         self._plain = Batches("plain passes", model, alone, 0)
         self._batchable = traits.batchable_length(model)
         self._checked: tuple[Method, str | None] = self._plain, None
@@ -74,7 +73,7 @@ class Scoring:
             # Padding is right at any length, so only the tree must be seen to pass a window.
             window = traits.window(model) if self._use_tree else math.inf
             wanted = window + _PROBE_TOKENS if length > window else min(_PROBE_TOKENS, window)
-            answer = _cycled(prompt[::-1], min(answer_length, _PROBE_ANSWER_TOKENS))
+            answer = _cycled(prompt[::-1], _PROBE_ANSWER_TOKENS if answer_length else 0)
             size = min(wanted, self._batchable, traits.positions(model, length)) - len(answer)
             self.refusal = None
             self._checked = self._fastest(_cycled(prompt, max(1, int(size))), answer), self.refusal
@@ -100,13 +99,11 @@ class Scoring:
         expected: Floats,
         make: Callable[[], Method],
     ) -> Method | None:
-        # In half precision, the shape of a batch alone moves a log-probability this much.
-        tolerance = max(5e-4, 32 * traits.epsilon(self._model))
         try:
             method = make()
             # The tree attends in one way for several short sequences, and in another for one.
             found = (_in_order(method(probes[:count], answers[:count])) for count in (2, 1))
-            if all(np.abs(each - expected[: len(each)]).max() <= tolerance for each in found):
+            if all(self._is_rounding(each - expected[: len(each)]) for each in found):
                 return method
             refusal = f"the {method.name} gave other numbers than plain passes"
         except torch.OutOfMemoryError:
@@ -115,6 +112,11 @@ class Scoring:
             refusal = str(error)
         self.refusal = self.refusal or refusal
         return None
+
+    def _is_rounding(self, misses: Floats) -> bool:
+        """In bfloat16, a batch's shape alone can move a trained model's log-probability by 0.5."""
+        sizes = np.abs(misses)
+        return bool(sizes.max() <= 5e-4 or sizes.mean() <= 64 * traits.epsilon(self._model))
 
 
 def _cycled(prompt: Tokens, length: int) -> Tokens:

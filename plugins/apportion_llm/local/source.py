@@ -82,12 +82,3 @@ class Source(ABC):
         limit = next(filter(None, (getattr(config, name, None) for name in names)), _NO_LIMIT)
         # Some encoders reserve positions, which only their tokenizers know.
         return int(limit if self.kind == "causal" else min(limit, tokenizer.model_max_length))
-
-
-def sees_the_future(device: Any, dtype: str) -> bool:
-    """Before 2.13, torch's causal attention in half precision leaks later tokens on a Mac's GPU.
-
-    https://github.com/pytorch/pytorch/issues/195910
-    """
-    is_affected = device.type == "mps" and dtype != "float32"
-    return is_affected and require("torch", "hf").__version__ < "2.13"

@@ -1,11 +1,15 @@
 """What a model's architecture says about the ways in which it can be batched."""
 
+import inspect
 import math
+from annotationlib import Format
 from typing import Any
 
 import torch
 
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
+_CPU_TOKENS, _MOST_GPU_TOKENS, _GPU_ACTIVATIONS = 1024, 2**14, 2**24
+_CPU_LOGITS, _GPU_LOGITS = 2**25, 2**27
 
 
 def base(model: Any) -> Any:
@@ -16,6 +20,26 @@ def base(model: Any) -> Any:
 def device(model: Any) -> torch.device:
     """Where inputs go. Weights that are offloaded are on no device, and fetch their inputs."""
     return torch.device("cpu" if model.device.type == "meta" else model.device)
+
+
+def last_logits(model: Any, count: int) -> dict[str, int]:
+    """The option, if the model has it, for computing only the last positions' logits."""
+    signature = inspect.signature(base(model).forward, annotation_format=Format.STRING)
+    return {"logits_to_keep": count} if "logits_to_keep" in signature.parameters else {}
+
+
+def pass_tokens(model: Any) -> int:
+    """Tokens in a forward pass. A GPU idles unless a pass is large, more so for a narrow model."""
+    if device(model).type == "cpu":
+        return _CPU_TOKENS
+    width: int = getattr(model.config.get_text_config(), "hidden_size", 1024)
+    return min(_MOST_GPU_TOKENS, _GPU_ACTIVATIONS // width)
+
+
+def logit_rows(model: Any) -> int:
+    """The most positions whose logits are held at once."""
+    logits = _CPU_LOGITS if device(model).type == "cpu" else _GPU_LOGITS
+    return int(max(1, logits // model.config.get_text_config().vocab_size))
 
 
 def only_attends(model: Any) -> bool:

@@ -10,14 +10,10 @@ from apportion import Floats, Ints
 
 from . import traits
 from .attention import TreeAttention
-from .kernels import fast_products
 from .padded import Scored
-from .passes import LOGITS_AT_ONCE, Unpackable, log_probabilities, packed_logits
+from .passes import Unpackable, log_probabilities, packed_logits
+from .products import fast_products
 from .trie import Answers, Tokens, Trie, Wave
-
-# Tokens in a forward pass, and queries in a block of attention. A GPU wants few, large kernels.
-_CPU_SIZES = 1024, 96
-_GPU_SIZES = 4096, 1024
 
 
 class PrefixTree:
@@ -30,10 +26,9 @@ class PrefixTree:
         if not traits.only_attends(model):
             raise Unpackable("not every layer is plain attention")
         self.model, self._device = model, traits.device(model)
-        self.pass_size, block_size = _CPU_SIZES if self._device.type == "cpu" else _GPU_SIZES
-        self.logit_rows = max(1, LOGITS_AT_ONCE // config.vocab_size)
+        self.pass_size, self.logit_rows = traits.pass_tokens(model), traits.logit_rows(model)
         self.trie = Trie(cache_bytes // traits.cache_bytes_per_token(model), self.pass_size)
-        self._attention = TreeAttention(self.trie, config.num_hidden_layers, block_size)
+        self._attention = TreeAttention(self.trie, config.num_hidden_layers, self.pass_size)
         self._window = traits.window(model)
 
     def __call__(self, prompts: Sequence[Tokens], answers: Sequence[Answers]) -> Scored:

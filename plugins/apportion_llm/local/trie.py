@@ -12,6 +12,7 @@ type Answers = tuple[Tokens, ...]
 """What is scored after one prompt: an answer, and any that it is weighed against."""
 
 _ROOT = -1
+_GROWTH = 1024
 
 
 class Pair(tuple[int, ...]):
@@ -59,7 +60,7 @@ class Trie:
         """Make room for the pinned prompt, a sequence of this length and a wave."""
         if (more := len(self._pinned) + longest + self._wave_size - self.capacity) > 0:
             # Growing copies every key, and a prompt grows with each token that is written.
-            more += self._wave_size
+            more += min(self._wave_size, _GROWTH)
             self.capacity += more
             self.depths, self._uses = np.pad(self.depths, (0, more)), np.pad(self._uses, (0, more))
 
@@ -119,7 +120,7 @@ class Trie:
         return slots
 
     def _free_slots(self, count: int, needed: list[int]) -> list[int]:
-        """At least this many, with the lowest last, so that spare memory is never touched."""
+        """From this many to twice that. The lowest is last, so that spare memory is not touched."""
         if (excess := len(self._children) + count - self.capacity) > 0:
             # Parents have at least the uses of their children, so no node outlasts its parent.
             spare = np.setdiff1d(np.flatnonzero(self._uses), needed + self.known(self._pinned))
@@ -127,5 +128,5 @@ class Trie:
             self._uses[dropped] = 0
             is_used = self._uses.tolist()
             self._children = {key: slot for key, slot in self._children.items() if is_used[slot]}
-        free: list[int] = np.flatnonzero(self._uses == 0)[::-1].tolist()
+        free: list[int] = np.flatnonzero(self._uses == 0)[: 2 * count][::-1].tolist()
         return free

@@ -1,6 +1,5 @@
 """Chat models that also read images or sound."""
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -19,7 +18,7 @@ from ..template import MARK, QUESTION, End, Template, Tools
 from ..trie import Tokens
 from .encodings import Encodings
 from .heads import MEDIA_PARTS, clips_of
-from .reader import Writer, log_probabilities
+from .reader import Writer, answer_scores
 
 # `Template` works on text. So parts are written as text between these, and parted again last.
 _EDGE = "\ufdd0Zq7part\ufdd0"
@@ -76,11 +75,10 @@ class ChatModel(Writer):
     def score(self, prompt: Any, answers: Sequence[Tokens]) -> list[Floats]:
         batch, scores = self._batch(prompt, max(map(len, answers))), []
         with self._running() as model:
-            parameters = inspect.signature(traits.base(model).forward).parameters
             for answer in answers:
                 inputs = _followed(self.placed(batch), answer[:-1])
-                inputs |= {"logits_to_keep": len(answer)} if "logits_to_keep" in parameters else {}
-                scores.append(log_probabilities(model(**inputs, use_cache=False).logits, answer))
+                inputs |= traits.last_logits(model, len(answer))
+                scores.append(answer_scores(model(**inputs, use_cache=False).logits, answer))
         return scores
 
     def tokens_of(self, text: str) -> Tokens:

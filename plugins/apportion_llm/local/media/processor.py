@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+from annotationlib import Format
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, get_type_hints
 
@@ -75,7 +76,9 @@ class Processor:
         """transformers would pass over a misspelt one."""
         known: set[str] = set()
         for each in self._extractors:
-            known |= inspect.signature(each.__call__).parameters.keys()
+            known |= inspect.signature(
+                each.__call__, annotation_format=Format.STRING
+            ).parameters.keys()
             known |= getattr(getattr(each, "valid_kwargs", None), "__annotations__", {}).keys()
         if groups := getattr(self.whole, "valid_processor_kwargs", None):
             for group, own in get_type_hints(groups).items():

@@ -12,8 +12,8 @@ import torch
 from apportion import ConfigError, Floats
 
 from .. import traits
-from ..kernels import fast_products
-from ..passes import evaluating
+from ..passes import evaluating, log_probabilities
+from ..products import fast_products
 from ..runner import MODEL_IN_USE, UNSTORED, described
 from ..source import Source
 from ..trie import Tokens
@@ -23,7 +23,7 @@ from .processor import Processor
 if TYPE_CHECKING:
     from ..backend import HuggingFace
 
-Remember = Callable[[str, Callable[[], str]], str]
+type Remember = Callable[[str, Callable[[], str]], str]
 _NOUNS = {"image": "image", "audio": "sound"}
 
 
@@ -109,8 +109,6 @@ class Writer(Reader, ABC):
         return 0
 
 
-def log_probabilities(logits: torch.Tensor, tokens: Tokens) -> Floats:
-    """`logits` end with a row for each token."""
-    rows = logits[0, -len(tokens) :].float().log_softmax(-1)
-    chosen: Floats = rows[range(len(tokens)), list(tokens)].cpu().numpy().astype(float)
-    return chosen
+def answer_scores(logits: torch.Tensor, answer: Tokens) -> Floats:
+    """Log-probabilities, from logits that end with a row for each token."""
+    return log_probabilities(logits[0, -len(answer) :], answer).astype(float)

@@ -16,7 +16,7 @@ from apportion import ConfigError, Floats
 from .. import traits
 from ..prompts import Prompts
 from ..trie import Tokens
-from .reader import Writer, log_probabilities
+from .reader import Writer, answer_scores
 
 _MOST_OPENING_TOKENS = 4
 _USUAL_POSITIONS = 448
@@ -61,7 +61,7 @@ class EncoderDecoder(_Recogniser):
             for answer in answers:
                 ids = self._as_ids(self._opening + answer[:-1])
                 output = model(**inputs, decoder_input_ids=ids, use_cache=False)
-                scores.append(log_probabilities(output.logits, answer))
+                scores.append(answer_scores(output.logits, answer))
         return scores
 
     def tokens_of(self, text: str) -> Tokens:
