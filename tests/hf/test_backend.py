@@ -50,6 +50,17 @@ def test_a_tokenizer_adds_no_space_to_an_answer(tmp_path, answer):
     assert Saved(tmp_path, adds_space=True).explain("foot", answer=answer).answer == answer
 
 
+@pytest.mark.parametrize("adds_space", [False, True])
+def test_a_long_answer_has_the_pieces_of_its_words(adds_space):
+    backend = {"model": tiny_models.model("llama")}
+    backend["tokenizer"] = tiny_models.tokenizer(adds_space=adds_space)
+    backend = apportion.build("backend", backend)
+    prompts = backend.prompts(backend.source())
+    [prompt] = prompts.encode(["the"])
+    words = prompts.encode_answer(" lazy dog ox" if adds_space else " lazy é😀😀 ox", "the")
+    assert prompts.pieces(words * 200, prompt) == prompts.pieces(words, prompt) * 200
+
+
 def test_a_chat_template_brings_the_only_bos(tmp_path):
     saved = Saved(tmp_path, adds_bos=True, chat_template=TEMPLATE)
     result = saved.explain(TEXT, answer="dog", system="hi")
@@ -201,6 +212,8 @@ def test_a_prompt_past_the_context_is_refused_before_weights_load(plain, words, 
         ({"chat": True}, "no chat template"),
         ({"all_classes": True}, "for a classifier"),
         ({"answer": ""}, "answer"),
+        ({"versus": "a" * 500_001}, "versus.*500000"),
+        ({"answer": "a\ud800"}, "surrogates"),
         ({"class_score": "logit"}, "for a classifier"),
         ({"reasoning": "keep"}, "chat template"),
         ({"revision": "main"}, "no revision"),

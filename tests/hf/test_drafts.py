@@ -81,6 +81,24 @@ def test_a_players_characters_are_those_that_leave_with_it(saved, source, partit
         assert "".join(kept.split()) == "".join(prompts.text(render(mask)).split())
 
 
+def test_the_owners_of_many_words_take_two_renderings(saved):
+    words = ["user", *(" ".join(SENTENCES).split() * 50)]
+    backend = apportion.build("backend", saved.config()["backend"])
+    partition = apportion.build("partitioner", "words").partition(" ".join(words), backend)
+    prompts, texts = backend.prompts(backend.source()), []
+
+    def text_of(mask):
+        texts.append(prompts.text(partition.render(mask)))
+        return texts[-1]
+
+    whole = prompts.text(" ".join(words))
+    owners = token_owners(partition, text_of, [(at, at + 1) for at in range(len(whole))])
+    characters = np.array(list(whole))
+    assert ["".join(characters[owners == player]) for player in range(len(words))] == words
+    assert owners[len("<s>user:")] == 0
+    assert len(texts) == 2
+
+
 def test_drafts_come_like_replies_and_cost_no_second_pass_over_the_prompt(saved, monkeypatch):
     source = {"question": "Who?", "documents": SENTENCES * 3}
     _, partition, render, evaluator = prepared(saved, source, "documents", versus=" fox")

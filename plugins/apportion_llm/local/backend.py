@@ -1,11 +1,12 @@
 """The `hf` backend's options, and what it can say without loading any weights."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 from attrs import field, frozen
-from attrs.validators import ge, min_len, optional
+from attrs.validators import and_, ge, max_len, min_len, optional
 
 from apportion import ConfigError, Evaluator, Task
 
@@ -20,6 +21,15 @@ from .template import Template
 
 # Each says how to load a model. This is the value that says nothing.
 _LOADING = {"device": "auto", "dtype": "auto", "revision": None, "trust_remote_code": False}
+
+
+def _is_unicode(_: object, option: Any, text: str) -> None:
+    """A tokenizer's own error for this does not name the cause."""
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"{option.name} is not valid Unicode text: it has lone surrogates")
+
+
+_IS_ANSWER: Any = optional(and_(min_len(1), max_len(500_000), _is_unicode))
 
 
 def _name_or_object(given: Any) -> Any:
@@ -53,9 +63,9 @@ class HuggingFace:
     """The same, for a model of images or sound."""
     processor_options: dict[str, Any] = field(factory=dict, hash=False)
     """For each call of the processor, such as `do_image_splitting`; and Whisper's `language`."""
-    answer: str | None = field(default=None, converter=answer_text, validator=optional(min_len(1)))
+    answer: str | None = field(default=None, converter=answer_text, validator=_IS_ANSWER)
     """The text or tool call to score, or a classifier's label. By default, the model's own."""
-    versus: str | None = field(default=None, converter=answer_text, validator=optional(min_len(1)))
+    versus: str | None = field(default=None, converter=answer_text, validator=_IS_ANSWER)
     """Another answer, whose log-probability is subtracted."""
     max_new_tokens: int | None = field(default=None, validator=optional(ge(1)))
     """By default the model writes until it ends, up to 1,024 tokens, or 8,192 with reasoning."""

@@ -34,16 +34,17 @@ class Unpackable(Exception):
 def evaluating(model: Any) -> Iterator[None]:
     """No dropout and no gradients. Inference mode could leave buffers that training refuses."""
     training = [module for module in model.modules() if module.training]
-    uses_cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+    cuda: Any = torch.backends.cuda
+    uses_cudnn = cuda.cudnn_sdp_enabled()
     try:
         # cuDNN's attention is compiled for each shape, and nearly every pass has a new one.
-        torch.backends.cuda.enable_cudnn_sdp(False)
+        cuda.enable_cudnn_sdp(False)
         for module in training:
             module.training = False
         with torch.no_grad(), torch.autocast(traits.device(model).type, enabled=False):
             yield
     finally:
-        torch.backends.cuda.enable_cudnn_sdp(uses_cudnn)
+        cuda.enable_cudnn_sdp(uses_cudnn)
         for module in training:
             module.training = True
 

@@ -70,16 +70,19 @@ def _of_answer(run: Runner) -> Evaluator:
     def payoff(scores: Floats) -> Floats:
         return np.asarray((scores * signs)[..., signs != 0])
 
-    pieces = [run.prompts.pieces(answer, run.whole) for answer in both]
     return _evaluator(
         run,
         lambda inputs: _scores(run, inputs, scored, payoff),
         ["log-probability", *scored, *["after an opening"] * bool(opening)],
-        answer="".join(pieces[0]),
-        versus=None if versus is None else "".join(pieces[1]),
-        parts=[piece for each in pieces for piece in each],
+        **answer_fields([run.prompts.pieces(answer, run.whole) for answer in both]),
         **offer_drafts(run, scored, payoff),
     )
+
+
+def answer_fields(pieces: list[list[str]]) -> dict[str, Any]:
+    """For an `Evaluator`, from the text of each token of the answer, and of any versus."""
+    texts = dict(zip(("answer", "versus"), map("".join, pieces), strict=False))
+    return texts | {"parts": [piece for each in pieces for piece in each]}
 
 
 def _of_questions(run: Runner) -> Evaluator:

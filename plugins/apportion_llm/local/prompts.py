@@ -15,6 +15,7 @@ from .template import Template, Tools, text_of, transcript
 from .trie import Pair, Tokens
 
 _TEXTS_AT_ONCE = 64
+_DECODED_TOKENS = 64
 
 
 @frozen(kw_only=True)
@@ -94,11 +95,17 @@ class Prompts:
         """The text of each token. One that only starts a character has none."""
         # Decoders drop the space of a first token, so another goes before it.
         lead = prompt[-4:] if self.kind == "causal" else ()
-        whole = self.decode(lead + answer)
-        ends = (
-            len(commonprefix([whole, self.decode(lead + answer[:count])]))  # noqa: RUF071
-            for count in range(len(answer) + 1)
-        )
+        tokens = lead + answer
+        whole, ends = self.decode(tokens), []
+        first, skipped = 0, 0
+        for count in range(len(lead), len(tokens) + 1):
+            text = self.decode(tokens[first:count])
+            shared = commonprefix([text, whole[skipped : skipped + len(text)]])  # noqa: RUF071
+            ends.append(skipped + len(shared))
+            # Start afresh between two characters, or the time would grow with the square.
+            is_due = count - first >= _DECODED_TOKENS
+            if is_due and whole.endswith(rest := self.decode(tokens[count:])):
+                first, skipped = count, len(whole) - len(rest)
         return [whole[start:end] for start, end in pairwise(accumulate(ends, max))]
 
     def decode(self, tokens: Tokens, special: bool = True) -> str:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from .scoring import Scoring
     from .tree import PrefixTree
 
+type Remember = Callable[[str, Callable[[], str]], str]
+
 MODEL_IN_USE = threading.RLock()
 """Backends share a model, and a pass changes its hooks and its cache."""
 
@@ -138,10 +140,7 @@ class Runner:
 
     def remember(self, key: list[Any], compute: Callable[[], Any]) -> Any:
         """Set-up work on the whole input, as JSON types."""
-        name = self.fingerprint([*key, self.whole])
-        if name is None:
-            return compute()
-        return json.loads(self.task.remember(name, lambda: json.dumps(compute())))
+        return remembered(self.task.remember, self.fingerprint([*key, self.whole]), compute)
 
     def fingerprint(self, payoff: list[Any]) -> str | None:
         if self._version is None:
@@ -173,6 +172,13 @@ class Runner:
     @property
     def _scoring(self) -> Scoring:
         return self.source.scoring(self.backend.prefix_tree, self.backend.cache_megabytes * 2**20)
+
+
+def remembered(remember: Remember, name: str | None, compute: Callable[[], Any]) -> Any:
+    """From the store, which holds text. What has no name is not stored."""
+    if name is None:
+        return compute()
+    return json.loads(remember(name, lambda: json.dumps(compute())))
 
 
 def described(value: Any) -> Any:

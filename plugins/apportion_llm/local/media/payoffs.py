@@ -8,11 +8,12 @@ import numpy as np
 from apportion import ConfigError, Evaluator, Reply, Task
 
 from ..loops import without_repeats
-from ..payoffs import check_options, class_payoff
+from ..payoffs import answer_fields, check_options, class_payoff
+from ..runner import Remember
 from ..source import Source
 from ..trie import Tokens
 from .chat import ChatModel
-from .reader import Classifier, Reader, Remember, Writer
+from .reader import Classifier, Reader, Writer
 from .recognisers import Ctc, EncoderDecoder
 
 if TYPE_CHECKING:
@@ -84,15 +85,9 @@ def _of_answer(model: Writer) -> Evaluator:
         scores = model.score(prompt, both)
         return np.concatenate([scores[0], *(-other for other in scores[1:])])
 
-    pieces = list(map(model.pieces, both))
-    return _evaluator(
-        model,
-        lambda inputs: map(payoff, inputs),
-        ["log-probability", *both],
-        answer="".join(pieces[0]),
-        versus=None if versus is None else "".join(pieces[1]),
-        parts=[piece for each in pieces for piece in each],
-    )
+    declared = answer_fields(list(map(model.pieces, both)))
+    key = ["log-probability", *both]
+    return _evaluator(model, lambda inputs: map(payoff, inputs), key, **declared)
 
 
 def _own_answer(model: Writer) -> Tokens:

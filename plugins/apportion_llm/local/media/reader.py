@@ -14,7 +14,7 @@ from apportion import ConfigError, Floats
 from .. import traits
 from ..passes import evaluating, log_probabilities
 from ..products import fast_products
-from ..runner import MODEL_IN_USE, UNSTORED, described
+from ..runner import MODEL_IN_USE, UNSTORED, Remember, described, remembered
 from ..source import Source
 from ..trie import Tokens
 from .heads import clips_of, content_parts
@@ -23,7 +23,6 @@ from .processor import Processor
 if TYPE_CHECKING:
     from ..backend import HuggingFace
 
-type Remember = Callable[[str, Callable[[], str]], str]
 _NOUNS = {"image": "image", "audio": "sound"}
 
 
@@ -64,9 +63,8 @@ class Reader:
 
     def remember(self, key: list[Any], compute: Callable[[], Any]) -> Any:
         """Set-up work on the whole input, as JSON types."""
-        if (name := self.fingerprint([*key, joblib.hash(self.whole, "sha1")])) is None:
-            return compute()
-        return json.loads(self._remember(name, lambda: json.dumps(compute())))
+        name = self.fingerprint([*key, joblib.hash(self.whole, "sha1")])
+        return remembered(self._remember, name, compute)
 
     def fingerprint(self, payoff: list[Any]) -> str | None:
         if self._version is None:
