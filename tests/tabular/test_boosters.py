@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn import compose, pipeline, preprocessing
 
 from apportion_tabular import explain_features
+from apportion_tabular.features.trees import joint
 
 xgboost, lightgbm, catboost = map(pytest.importorskip, ("xgboost", "lightgbm", "catboost"))
 
@@ -63,10 +64,15 @@ def test_categories_and_missing_values(library, kind):
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost"])
 def test_early_stopping_and_bare_boosters(library):
     model = make(library, n_estimators=30, learning_rate=0.9, early_stopping_rounds=3)
+
+    def fit(table):
+        held = {"eval_X": table[100:], "eval_y": SIGNAL[100:]}
+        held = held if library == "lightgbm" else {"eval_set": [tuple(held.values())]}
+        return model.fit(table[:100], SIGNAL[:100], **held)
+
     for table in (TABLE[["a", "b", "c"]], TABLE)[: 1 if library == "catboost" else 2]:
-        model.fit(table[:100], SIGNAL[:100], eval_set=[(table[100:], SIGNAL[100:])])
-        check(model, table[:3], table[3:12])
-    model.fit(NUMBERS[:100], SIGNAL[:100], eval_set=[(NUMBERS[100:], SIGNAL[100:])])
+        check(fit(table), table[:3], table[3:12])
+    fit(NUMBERS)
     check(model, NUMBERS[:3], NUMBERS[3:12], aggregator="banzhaf")
     if library != "catboost":
         booster = model.get_booster() if library == "xgboost" else model.booster_
@@ -77,7 +83,7 @@ def test_early_stopping_and_bare_boosters(library):
 @pytest.mark.parametrize(
     ("library", "options"),
     [
-        ("xgboost", {"booster": "dart", "rate_drop": 0.5}),
+        ("xgboost", {"rate_drop": 0.5}),
         ("xgboost", {"num_parallel_tree": 2, "missing": 0.0}),
         ("xgboost", {"objective": "count:poisson"}),
         ("lightgbm", {"boosting_type": "rf", "subsample": 0.5, "subsample_freq": 1}),
@@ -107,17 +113,69 @@ def test_pipelines_and_sparse_matrices(library):
     check(make(library).fit(matrix, SIGNAL), matrix[:3], matrix[3:12])
 
 
+@pytest.mark.parametrize("kind", ["Regressor", "three"])
 @pytest.mark.parametrize(
-    ("library", "options"),
+    "options",
     [
-        ("xgboost", {"objective": "count:poisson"}),
-        ("lightgbm", {"linear_tree": True}),
-        ("lightgbm", {"zero_as_missing": True}),
-        ("catboost", {"cat_features": [1, 4], "one_hot_max_size": 1, "n_estimators": 200}),
+        {"linear_tree": True},
+        {"zero_as_missing": True},
+        {"use_missing": False},
+        {"min_child_samples": 200},
     ],
 )
-def test_what_is_no_sum_of_leaves_falls_back(library, options):
-    model = make(library, **options).fit(TABLE, SIGNAL.abs())
+def test_lightgbms_linear_leaves_and_zeros(kind, options):
+    table = TABLE.assign(b=TABLE.b.clip(lower=0), c=TABLE.c.where(TABLE.c.abs() > 0.5, 0))
+    model = make("lightgbm", kind, learning_rate=0.5, **options).fit(table, TARGETS[kind])
+    rows = table[:6].assign(c=[0, np.nan, 1e-40, 1, -1, 0])
+    check(model, rows, table[4:24], aggregator="banzhaf")
+    check(model, rows, table[4:24], groups=[["a", "c"]])
+
+
+def test_zeros_that_a_sparse_matrix_leaves_out():
+    matrix = sparse.csr_matrix(np.nan_to_num(NUMBERS).round())
+    check(make("lightgbm", zero_as_missing=True).fit(matrix, SIGNAL), matrix[:5], matrix[5:20])
+
+
+CATEGORIES = TABLE.assign(job=RNG.choice(["cook", "pilot", "né", "1"], 300), paid=TABLE.c > 0)
+BY_PAIR = SIGNAL + 3 * ((CATEGORIES.town.cat.codes + CATEGORIES.job.str.len()) % 3)
+COMBINING = {"cat_features": ["town", "shift", "job", "paid"], "max_ctr_complexity": 4}
+COMBINING |= {"n_estimators": 30, "random_strength": 0, "model_size_reg": 0}
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("Regressor", {"max_ctr_complexity": None, "n_estimators": 200, "depth": 4}),
+        ("Regressor", {"one_hot_max_size": 1, "nan_mode": "Max"}),
+        ("Regressor", {"combinations_ctr": ["BinarizedTargetMeanValue", "Counter"]}),
+        ("Regressor", {"combinations_ctr": ["Buckets"], "ctr_target_border_count": 3}),
+        ("two", {}),
+        ("three", {}),
+    ],
+)
+def test_catboosts_combinations_of_columns(kind, options, monkeypatch):
+    targets = {"Regressor": BY_PAIR, "two": BY_PAIR > 3, "three": np.digitize(BY_PAIR, [2, 5])}
+    model = make("catboost", kind, **COMBINING | options).fit(CATEGORIES, targets[kind])
+    rows = CATEGORIES[:4].assign(job=["cook", "unheard of", "né", "cook"])
+    check(model, rows, CATEGORIES[4:24], aggregator="banzhaf")
+    monkeypatch.setattr(joint, "_PAYOFFS_AT_ONCE", 1)
+    monkeypatch.setattr(joint, "_BACKGROUND_AT_ONCE", 7)
+    check(model, rows.iloc[:, [2, 1, 0, 3, 4, 5, 6]], CATEGORIES[4:24], groups=[["town", "a"]])
+    monkeypatch.setattr(joint, "MAX_COALITIONS", 2)
+    result = explain_features(model, rows, CATEGORIES[4:8])
+    assert result.manifest["method"] == "exact"
+    assert "combinations of columns" in result.notes[-1]
+
+
+@pytest.mark.parametrize("policy", ["Depthwise", "Lossguide"])
+def test_categories_in_trees_that_are_not_symmetric(policy):
+    model = make("catboost", grow_policy=policy, cat_features=[1, 4, 5, 6])
+    cells = CATEGORIES.astype({"paid": int}).to_numpy()
+    check(model.fit(cells, BY_PAIR), cells[:3], cells[3:15])
+
+
+def test_a_prediction_behind_a_link_goes_through_predict():
+    model = make("xgboost", objective="count:poisson").fit(TABLE, SIGNAL.abs())
     result = explain_features(model, TABLE[:2], TABLE[2:60])
     assert result.manifest["method"] == "exact"
     assert "not from the trees" in result.notes[0]

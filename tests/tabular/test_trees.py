@@ -6,7 +6,7 @@ from sklearn.model_selection import GridSearchCV
 
 import apportion
 from apportion_tabular import explain_features
-from apportion_tabular.features.trees import leaves, scikit
+from apportion_tabular.features.trees import leaves, scikit_trees
 
 # From shapiq's benchmark example, recomputed through `predict`.
 DIABETES = [0.2748, -1.5375, 30.1054, 12.3698, -1.4082, 1.6525, 1.0961, 2.2693, 26.3574, -2.5867]
@@ -171,6 +171,14 @@ def test_rows_and_leaves_in_many_parts(data, monkeypatch):
     check_against_enumeration(model, data[0][:6], data[0][6:15])
 
 
+@pytest.mark.parametrize("lists_pairs", [False, True])
+def test_both_ways_down_a_deep_tree(data, monkeypatch, lists_pairs):
+    monkeypatch.setattr(leaves, "_is_worth_listing", lambda *_: lists_pairs)
+    model = ensemble.RandomForestRegressor(**SMALL).fit(*data)
+    check_against_enumeration(model, data[0][:5], data[0][3:20], aggregator="banzhaf")
+    test_a_path_through_a_hundred_features()
+
+
 def test_too_many_pairs_are_refused():
     inputs = np.random.default_rng(0).normal(size=(400, 300))
     model = tree.DecisionTreeRegressor(max_depth=2).fit(inputs, inputs[:, 0])
@@ -178,10 +186,6 @@ def test_too_many_pairs_are_refused():
         explain_features(model, inputs, inputs[0], order=2)
 
 
-@pytest.mark.skipif(
-    "categorical_features" not in tree.DecisionTreeRegressor().get_params(),
-    reason="needs scikit-learn 1.10",
-)
 @pytest.mark.parametrize(
     "kind",
     [
@@ -209,8 +213,8 @@ def test_forests_that_split_on_categories(frame, kind, coded):
 def test_trees_that_are_misread_are_not_used(data, monkeypatch, misread):
     model = ensemble.RandomForestRegressor(**SMALL).fit(*data)
     right = explain_features(model, data[0][:2], data[0][2:9])
-    read = scikit.forest_of
-    monkeypatch.setattr(scikit, "forest_of", lambda trees: misread(read(trees)))
+    read = scikit_trees.forest_of
+    monkeypatch.setattr(scikit_trees, "forest_of", lambda trees: misread(read(trees)))
     result = explain_features(model, data[0][:2], data[0][2:9])
     assert result.manifest["method"] == "exact"
     np.testing.assert_allclose(result.values, right.values, atol=1e-9)

@@ -48,6 +48,12 @@ def steps_of(model: Any) -> tuple[list[Any], Any]:
     return steps, model
 
 
+def transformed(steps: list[Any], table: Any) -> Any:
+    for step in steps:
+        table = step.transform(table)
+    return table
+
+
 def function_of(model: Any, margin: bool | None = None) -> tuple[Any, bool]:
     """The function to explain, and whether it gives the margin."""
     last = steps_of(model)[1]
@@ -80,10 +86,8 @@ def _is_xgboost_booster(model: Any) -> bool:
 
 def _margin(model: Any, table: Any) -> Any:
     steps, last = steps_of(model)
-    for step in steps:
-        table = step.transform(table)
     predict = partial(_booster_predict, last) if _is_xgboost_booster(last) else last.predict
-    return predict(table, **_MARGIN_OPTIONS[library_of(last) or ""])
+    return predict(transformed(steps, table), **_MARGIN_OPTIONS[library_of(last) or ""])
 
 
 def _booster_predict(booster: Any, table: Any, **options: Any) -> Any:

@@ -68,6 +68,13 @@ class MeanPrediction:
     others: Ints
     """The rows of the stack to average over."""
     is_random: bool
+    known: Floats | None = None
+    """The predictions for the stack, if they have been made."""
+
+    def _unmixed(self, rows: Ints) -> Floats:
+        if self.known is None:
+            return self.model.in_batches(self.stack.data, rows)
+        return self.known[rows]
 
     def __call__(self, masks: Masks) -> Floats:
         stack, kept = self.stack, masks[:, self.owners]
@@ -77,9 +84,10 @@ class MeanPrediction:
         # A random model's are averaged like the rest, so that all payoffs are as noisy.
         empty, grand = ~kept.any(1) & (not self.is_random), kept.all(1) & (not self.is_random)
         if empty.any():
-            payoffs[empty] = self.model.in_batches(stack.data, others).mean(0)
+            each = self._unmixed(others)
+            payoffs[empty] = each[0] + (each - each[0]).mean(0)  # exact if all are equal
         if grand.any():
-            payoffs[grand] = self.model.in_batches(stack.data, own)
+            payoffs[grand] = self._unmixed(own)
         mixed, at_once = np.flatnonzero(~empty & ~grand), self.model.rows_at_once
         jobs, step = len(mixed) * stack.rows, max(1, at_once // len(others))
         for start in range(0, jobs, step):

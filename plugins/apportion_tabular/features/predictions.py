@@ -76,8 +76,9 @@ class Predictions:
             fingerprint = joblib.hash(identity, "sha1")
             fingerprint += "" if repeats else _change(task, fingerprint, model, stack)
         background = np.arange(stack.rows, len(stack))
+        known = shortcut.predictions if shortcut else None
         return Evaluator(
-            MeanPrediction(model, stack, partition.owners, width, background, repeats > 0),
+            MeanPrediction(model, stack, partition.owners, width, background, repeats > 0, known),
             fingerprint=fingerprint,
             repeats=repeats,
             axes=[

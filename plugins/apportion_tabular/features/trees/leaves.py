@@ -1,5 +1,6 @@
 """A forest's values and pair interactions, as a sum over its leaves, in bounded memory."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -7,16 +8,19 @@ import numpy as np
 from apportion import Aggregator, Floats, Ints
 
 from ...chances import joining_chances
-from .forest import Forest
+from .forest import Forest, JointTree
+from .joint import MAX_PLAYERS, add_joint_index
 from .walks import add_tree_indices
 
 _ROWS_AT_ONCE = 2**13
 _CELLS_AT_ONCE = 2**23
 _TREES_AT_ONCE = 16  # Ctrl-C is only heard between compiled calls
+_NODES_FOR_A_PAIR = 50  # measured: to follow a pair costs as much as a row at so many nodes
 
 
 def forest_index(
     forest: Forest,
+    joint_trees: Sequence[JointTree],
     owners: Ints,
     columns: Floats,
     aggregator: Aggregator,
@@ -31,17 +35,27 @@ def forest_index(
     if order > n:
         return np.zeros(shape)
     depth, count = _depth(forest), columns.shape[1]
-    chances = joining_chances(aggregator, n - order + 1, min(n, depth))
+    chances = joining_chances(aggregator, n - order + 1, min(n, max(depth, MAX_PLAYERS)))
     index = np.zeros((rows, n, n ** (order - 1), outputs))
     step = min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // (depth + 1) // (min(n, depth) // 64 + 1) + 1)
     for own, other in product(range(0, rows, step), range(rows, count, step)):
         part = index[own : own + step]
         both = np.hstack([columns[:, own : own + len(part)], columns[:, other : other + step]])
+        lists_pairs = _is_worth_listing(forest, depth, len(part), both.shape[1] - len(part))
         for start in range(0, len(forest.roots), _TREES_AT_ONCE):
             roots = forest.roots[start : start + _TREES_AT_ONCE]
-            add_tree_indices(forest, roots, owners, both, len(part), depth, chances, part)
+            add_tree_indices(forest, roots, owners, both, depth, lists_pairs, chances, part)
+    for tree in joint_trees:
+        add_joint_index(tree, owners, columns, chances, index)
     index /= count - rows
     return np.moveaxis(index + index.swapaxes(1, 2) if order == 2 else index, 0, 2).reshape(shape)
+
+
+def _is_worth_listing(forest: Forest, depth: int, rows: int, others: int) -> bool:
+    """Whether to follow each pair of a row and a background row, and not groups of rows."""
+    nodes, pairs = len(forest.left) / len(forest.roots), rows * others
+    is_quicker = pairs * _NODES_FOR_A_PAIR < nodes * (rows + others)
+    return is_quicker and pairs * depth <= 4 * _CELLS_AT_ONCE and not forest.slope.size
 
 
 def _depth(forest: Forest) -> int:

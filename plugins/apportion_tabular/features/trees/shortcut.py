@@ -1,20 +1,20 @@
 """Decides whether a prediction function is a sum over leaves, and if so offers exact values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
-from scipy import sparse
 from sklearn import compose, impute, pipeline, preprocessing
 
 from apportion import Aggregator, Estimate, Floats, Ints, is_efficient
 
 from ..containers import rows_of
-from ..functions import gives_margin, library_of, owner_of, steps_of
+from ..functions import gives_margin, library_of, owner_of, steps_of, transformed
 from ..mean_prediction import Model
 from ..partitioner import FeaturePartition
-from .forest import Forest, Reading, Unreadable
-from .scikit import ADDITIVE_METHOD, is_additive, read_scikit
+from .forest import Forest, JointTree, Reading, Unreadable
+from .scikit_trees import ADDITIVE_METHOD, is_additive, read_scikit
 
 # Each column that these give depends on one column that they take.
 _COLUMN_BY_COLUMN = (
@@ -56,8 +56,9 @@ def find_shortcut(
         note = f"This model's {better}, unlike its {method}, has exact values from trees."
         return None, [note] if is_additive(last, better) else []
     try:
-        reading = _read(last, library, is_margin)
-        shortcut = _Reader(reading, steps, partition).read(outputs)
+        table = transformed(steps, rows_of(partition.stack.data, np.arange(len(partition.stack))))
+        reading = _read(last, library, is_margin, table)
+        shortcut = _Reader(reading, steps, partition).read(table, outputs)
         if checked := shortcut.checked(model, reading.precision):
             return checked, []
         reason = f"as read, they do not match {method}"
@@ -70,16 +71,20 @@ def find_shortcut(
     return None, [f"The values come from {method}, and not from the trees: {reason}.{advice}"]
 
 
-def _read(model: Any, library: str | None, is_margin: bool) -> Reading:
+def _read(model: Any, library: str | None, is_margin: bool, table: Any) -> Reading:
     if library is None:
         return read_scikit(model)
     if library == "catboost":
         from .catboost_trees import read_catboost
 
-        return read_catboost(model)
-    from .boosters import read_lightgbm, read_xgboost
+        return read_catboost(model, table)
+    if library == "lightgbm":
+        from .lightgbm_trees import read_lightgbm
 
-    return read_xgboost(model) if library == "xgboost" else read_lightgbm(model, is_margin)
+        return read_lightgbm(model, is_margin)
+    from .xgboost_trees import read_xgboost
+
+    return read_xgboost(model)
 
 
 def _works_by_column(step: Any) -> bool:
@@ -97,6 +102,7 @@ class TreeValues:
     """An `Evaluator.closed_form` for trees behind column-by-column steps."""
 
     forest: Forest
+    joint_trees: Sequence[JointTree]
     columns: Floats
     """What the splits see of the stack, with a row for each feature that they use."""
     owners: Ints
@@ -105,9 +111,12 @@ class TreeValues:
     outputs: int
     rounding: Floats | float = 0
     """For each row and output, what the model's own rounding adds to the sum of the values."""
+    predictions: Floats | None = None
+    """For each row of the stack, once they are checked."""
 
     def checked(self, model: Model, precision: type) -> TreeValues | None:
         """None unless the leaves add up to the predictions, on every row and on some mixtures."""
+        from .joint import joint_leaves
         from .walks import leaf_sums
 
         if (self.forest.output + self.forest.value.shape[1]).max() > self.outputs:
@@ -123,12 +132,15 @@ class TreeValues:
         predicted = np.concatenate([model.in_batches(stack.data), model.in_batches(mixtures)])
         sums = np.zeros_like(predicted)
         leaf_sums(self.forest, np.ascontiguousarray(columns), sums)
+        for tree in self.joint_trees:
+            sums += joint_leaves(tree, columns)
         # Boosting starts from a constant, which no value depends on.
         gaps, additions = predicted - sums, len(self.forest.roots)
         tolerance = max(_ROUNDING, np.finfo(precision).eps * (8 + 2 * additions**0.5))
         if not np.ptp(gaps, axis=0).max() <= tolerance * np.abs([predicted, sums]).max():
             return None
-        return evolve(self, rounding=gaps[: stack.rows] - gaps[stack.rows : len(stack)].mean(0))
+        rounding = gaps[: stack.rows] - gaps[stack.rows : len(stack)].mean(0)
+        return evolve(self, rounding=rounding, predictions=predicted[: len(stack)])
 
     def __call__(self, aggregator: Aggregator, order: int) -> Estimate | None:
         from .leaves import forest_index
@@ -137,7 +149,9 @@ class TreeValues:
 
         def index(size: int) -> Floats:
             shape = (*[n] * size, rows, self.outputs)
-            found = forest_index(self.forest, self.owners, self.columns, aggregator, shape)
+            found = forest_index(
+                self.forest, self.joint_trees, self.owners, self.columns, aggregator, shape
+            )
             return found.reshape(*shape[:size], -1)
 
         values = index(1)
@@ -158,21 +172,23 @@ class _Reader:
     steps: list[Any]
     partition: FeaturePartition
 
-    def read(self, outputs: int) -> TreeValues:
-        stack, forest = self.partition.stack, self.reading.forest
-        used = np.unique(forest.feature[forest.left >= 0])
-        forest = forest._replace(feature=used.searchsorted(forest.feature))
-        columns = self._columns(rows_of(stack.data, np.arange(len(stack))), used)
-        return TreeValues(forest, columns, self._owners(columns, used), self.partition, outputs)
+    def read(self, table: Any, outputs: int) -> TreeValues:
+        """`table` is the stack after the steps."""
+        from .joint import check_size
 
-    def _columns(self, table: Any, used: Ints) -> Floats:
-        """What the splits see of a table, with a row for each feature that they use."""
-        for step in self.steps:
-            table = step.transform(table)
-        inputs = self.reading.split_inputs(table)
-        if sparse.issparse(inputs):
-            return np.ascontiguousarray(sparse.csc_array(inputs)[:, used].toarray().T, float)
-        return np.ascontiguousarray(np.asarray(inputs).T[used], float)
+        forest, joint = self.reading.forest, self.reading.joint_trees
+        features = [forest.feature[forest.left >= 0], *(tree.feature for tree in joint)]
+        used = np.flatnonzero(np.bincount(np.concatenate(features)))
+        places = np.full(used.max(initial=0) + 2, -1)  # and so -1 stays -1
+        places[used] = np.arange(len(used))
+        forest = forest._replace(
+            feature=places.take(forest.feature, mode="clip"),
+            slope_feature=places[forest.slope_feature],
+        )
+        joint = [tree._replace(feature=places[tree.feature]) for tree in joint]
+        columns = self.reading.split_inputs(table, used)
+        check_size(joint, owners := self._owners(columns, used))
+        return TreeValues(forest, joint, columns, owners, self.partition, outputs)
 
     def _owners(self, columns: Floats, used: Ints) -> Ints:
         """The player behind each feature that the splits use."""
@@ -190,6 +206,7 @@ class _Reader:
         found = np.zeros(len(used), int)
         for bit in range(int(owners.max()).bit_length()):
             kept = np.tile(owners >> bit & 1 == 1, (len(rows), 1))
-            probed = self._columns(stack.mix(kept, rows, np.zeros(1, int)), used)
+            mixed = transformed(self.steps, stack.mix(kept, rows, np.zeros(1, int)))
+            probed = self.reading.split_inputs(mixed, used)
             found |= differs(probed)[features, places] << bit
         return found

@@ -1,4 +1,4 @@
-"""Compiled walks down a forest. Compiled code calls only this file, or its cache would go stale.
+"""Compiled walks down a forest.
 
 Mix a row with a background row. For each player on a leaf's path, either both pass the player's
 splits, or one fails. If both fail, no mixture reaches the leaf. Otherwise it is reached just when
@@ -7,36 +7,32 @@ fails are out. Such a game has values in closed form, which depend on a and b al
 
 At a leaf, a row is only the bit pattern of the players that it fails, and each pattern is handled
 once. So cost grows with rows plus background, as in Woodelf, and only patterns meet in pairs.
+Few rows in a deep tree are seldom alike. There, the pairs that can reach a node are listed instead,
+and the walk skips the nodes that none can reach.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numba.cpython.unsafe import numbers
 
 from apportion import Floats, Ints
 
-from .forest import Forest
+from .compiling import compiled
+from .forest import GOLDEN, Forest
 
-_GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # Fibonacci hashing, in signed integers
+type _Work = tuple[Ints, Ints, Ints, Floats, Floats, Any]
+"""Memory that each leaf uses anew, and the pairs that reach it if they are listed."""
+
 trailing_zeros: Any = numbers.trailing_zeros
 
 
-def _compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True))
-    except RuntimeError:  # there is no folder to write a cache to
-        return cast(Function, numba.njit(function, nogil=True))
-
-
-@_compiled
+@compiled
 def _number_goes_left(number: float, threshold: float, missing_left: bool) -> bool:
     return (number <= threshold) | ((number != number) & missing_left)
 
 
-@_compiled
+@compiled
 def _category_goes_left(forest: Forest, node: int, code: float) -> bool:
     if code != code:
         return bool(forest.missing_left[node])
@@ -49,7 +45,7 @@ def _category_goes_left(forest: Forest, node: int, code: float) -> bool:
     return bool(0 <= code < table.shape[1] and table[forest.category_row[node], int(code)])
 
 
-@_compiled
+@compiled
 def leaf_sums(forest: Forest, columns: Floats, sums: Floats) -> None:
     """Adds the leaves that each row reaches to `sums`. `columns` has a row for each feature."""
     for root in forest.roots:
@@ -65,57 +61,100 @@ def leaf_sums(forest: Forest, columns: Floats, sums: Floats) -> None:
                 node = forest.left[node] if is_left else forest.right[node]
             for output in range(forest.value.shape[1]):
                 sums[row, forest.output[node] + output] += forest.value[node, output]
+            for term in range(forest.slope.shape[1]):
+                feature, slope = forest.slope_feature[node, term], forest.slope[node, term]
+                if feature >= 0:
+                    sums[row, forest.output[node]] += slope * columns[feature, row]
 
 
-@_compiled
+@compiled
 def add_tree_indices(
     forest: Forest,
     roots: Ints,
     owners: Ints,
     columns: Floats,
-    rows: int,
     depth: int,
+    lists_pairs: bool,
     chances: Floats,
     index: Floats,
 ) -> None:
-    """Adds to `index` the sums over the background, which follows the `rows` in `columns`.
+    """Adds to `index` the sums over the background, which follows its rows in `columns`.
 
     Its shape is (rows, n, 1, outputs) for values. For pairs it is (rows, n, n, outputs), and each
     leaf adds to one side of the diagonal.
     """
-    count, most = columns.shape[1], min(depth, index.shape[1])
-    failures = np.zeros((depth + 1, most // 64 + 1, count), np.int64)
-    players, scratch = np.zeros(most + 1, np.int64), np.zeros((6, count), np.int64)
+    rows, count, most = len(index), columns.shape[1], min(depth, index.shape[1])
+    failures = np.zeros((depth + 2, most // 64 + 1, count), np.int64)
+    players, weights = np.zeros(most + 1, np.int64), np.ones((2, count))
+    scratch, table = np.zeros((5, count), np.int64), np.zeros(8 * count, np.int64)
     members, credit = np.zeros((count, most + 1), np.int64), np.zeros((most + 1, most + 1))
-    table = np.zeros(8 * count, np.int64)
+    # For each level, the pairs of a row and a background row that are left, and how many.
+    pairs = np.empty((depth + 1, rows * (count - rows) * lists_pairs), np.uint32)
+    alive = np.full(depth + 1, pairs.shape[1])
+    for at in range(pairs.shape[1]):
+        pairs[0, at] = at // (count - rows) << 16 | rows + at % (count - rows)
     # A step down: the split, whether to its left, the child's depth and the players above.
     steps = np.zeros((2 * depth + 2, 4), np.int64)
     for root in roots:
         node, level, width, waiting = root, 0, 0, 0
         while True:
-            if forest.left[node] >= 0:
+            is_reached = alive[level] > 0 or not lists_pairs
+            if is_reached and forest.left[node] >= 0:
                 for side in range(2):
                     step = steps[waiting + side]
                     step[0], step[1], step[2], step[3] = node, side, level + 1, width
                 waiting += 2
-            elif width:
+            elif is_reached and width:
+                work = scratch, table, members, credit, weights, pairs[level, : alive[level]]
                 leaf = forest.value[node], forest.output[node], players[:width]
-                _add_leaf(
-                    leaf, failures[level], rows, chances, index, scratch, table, members, credit
-                )
+                _add_leaf(leaf, failures[level], chances, index, work)
+                # A slope times an input is two leaves: it is the row's, or the background's.
+                for half in range(2 * forest.slope.shape[1]):
+                    feature = forest.slope_feature[node, half // 2]
+                    if feature < 0:
+                        break
+                    slot, below = _slot(players, width, owners[feature]), failures[level + 1]
+                    for row in range(count):
+                        for word in range(len(below)):
+                            below[word, row] = failures[level, word, row]
+                        if (row < rows) == half % 2:
+                            weights[0, row] = columns[feature, row]
+                        else:
+                            below[slot >> 6, row] |= 1 << (slot & 63)
+                    slope = forest.slope[node, half // 2 : half // 2 + 1]
+                    _add_leaf((slope, leaf[1], leaf[2]), below, chances, index, work)
+                    weights[0] = 1
             if not waiting:
                 break
             waiting -= 1
             split, side, level, width = steps[waiting]
-            players[width], slot = owners[forest.feature[split]], 0
-            while players[slot] != players[width]:
-                slot += 1
+            slot = _slot(players, width, owners[forest.feature[split]])
             width = max(width, slot + 1)
             _descend(forest, split, side == 1, slot, columns, failures[level - 1], failures[level])
+            above = pairs[level - 1, : alive[level - 1]]
+            alive[level] = _keep_alive(above, failures[level, slot >> 6], pairs[level])
             node = forest.left[split] if side else forest.right[split]
 
 
-@_compiled
+@compiled
+def _slot(players: Ints, width: int, player: int) -> int:
+    """The player's place among the first `width`, or else the next, which it then takes."""
+    players[width], slot = player, 0
+    while players[slot] != player:
+        slot += 1
+    return slot
+
+
+@compiled
+def _keep_alive(above: Any, patterns: Ints, below: Any) -> int:
+    kept = 0
+    for pair in above:
+        below[kept] = pair
+        kept += patterns[pair >> 16] & patterns[pair & 0xFFFF] == 0
+    return kept
+
+
+@compiled
 def _descend(
     forest: Forest, split: int, is_left: bool, slot: int, columns: Floats, above: Ints, below: Ints
 ) -> None:
@@ -138,15 +177,14 @@ def _descend(
                 new[row] = old[row] | (bit if fails else 0)
 
 
-@_compiled
-def _group(
-    patterns: Ints, start: int, stop: int, width: int, table: Ints, scratch: Ints, groups: int
-) -> int:
+@compiled
+def _group(patterns: Ints, start: int, stop: int, width: int, work: _Work, groups: int) -> int:
     """Groups the rows that have one pattern, after the `groups` so far. Returns how many there are.
 
-    Each has its pattern, its size and its last row, and each row links to the one before.
+    Each has its pattern, its total weight and its last row, and each row links to the one before.
     """
-    pattern, size, last, before = scratch[0], scratch[1], scratch[2], scratch[3]
+    scratch, table, _, _, weights, _ = work
+    pattern, last, before, weight, size = scratch[0], scratch[1], scratch[2], weights[0], weights[1]
     bits = 1
     while 1 << bits < 4 * (stop - start) and bits < width:
         bits += 1
@@ -155,7 +193,7 @@ def _group(
     for row in range(start, stop):
         own = place = patterns[row]
         if bits < width:
-            place = (own * _GOLDEN >> (64 - bits)) & ((1 << bits) - 1)
+            place = (own * GOLDEN >> (64 - bits)) & ((1 << bits) - 1)
             while table[place] >= 0 and pattern[table[place]] != own:
                 place = (place + 1) & ((1 << bits) - 1)
         group = table[place]
@@ -164,34 +202,38 @@ def _group(
             group, groups = groups, groups + 1
             table[place], pattern[group], size[group], last[group] = group, own, 0, -1
         before[row], last[group] = last[group], row
-        size[group] += 1
+        size[group] += weight[row]
     return groups
 
 
-@_compiled
+@compiled
 def _add_leaf(
     leaf: tuple[Floats, int, Ints],
     failures: Ints,
-    rows: int,
     chances: Floats,
     index: Floats,
-    scratch: Ints,
-    table: Ints,
-    members: Ints,
-    credit: Floats,
+    work: _Work,
 ) -> None:
     (value, output, players), has_pairs = leaf, index.shape[2] > 1
-    pattern, size, last, before = scratch[0], scratch[1], scratch[2], scratch[3]
-    met, failed, width = scratch[4], scratch[5], len(players)
-    own_groups = _group(failures[0], 0, rows, width, table, scratch, 0)
-    groups = _group(failures[0], rows, failures.shape[1], width, table, scratch, own_groups)
+    scratch, _, members, credit, weights, pairs = work
+    pattern, last, before, met, failed = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    weight, size, alone, width = weights[0], weights[1], credit[-1], len(players)
+    own_groups, groups, listed = len(index), failures.shape[1], 0
+    if len(pairs):
+        for row in range(groups):
+            last[row], before[row] = row, -1
+    else:
+        own_groups = _group(failures[0], 0, len(index), width, work, 0)
+        groups = _group(failures[0], len(index), groups, width, work, own_groups)
     for group in range(groups):
         failed[group] = -1
-    alone = credit[-1]
 
     for own in range(own_groups):
         meetings, bits = 0, pattern[own]
-        for start in range(own_groups, groups, 64):
+        while listed < len(pairs) and pairs[listed] >> 16 == own:
+            met[meetings] = pairs[listed] & 0xFFFF
+            meetings, listed = meetings + 1, listed + 1
+        for start in range(own_groups, 0 if len(pairs) else groups, 64):
             # Without a branch, the processor tests several patterns at a time.
             some, meets = pattern[start : min(start + 64, groups)], 0
             for at in range(len(some)):
@@ -230,14 +272,14 @@ def _add_leaf(
             other = met[at]
             a, count = failed[other], size[other]
             left_out += count * chances[a + 2, b + 1 - has_pairs]
-            weight = count * chances[a + 1, b + 2 - has_pairs]
+            share = count * chances[a + 1, b + 2 - has_pairs]
             for first in range(a):
-                alone[members[other, first]] += weight
+                alone[members[other, first]] += share
             if has_pairs:
-                weight = count * chances[a, b + 2]
+                share = count * chances[a, b + 2]
                 for first in range(a):
                     for second in range(first):
-                        credit[members[other, first], members[other, second]] += weight
+                        credit[members[other, first], members[other, second]] += share
         for first in range(b):
             slot = members[own, first]
             if not has_pairs:
@@ -249,8 +291,9 @@ def _add_leaf(
                 credit[slot, members[own, second]] += left_out
 
         for column in range(len(value)):
-            worth, row, to = value[column], last[own], output + column
-            while row >= 0 and worth != 0:
+            row, to = last[own], output + column
+            while row >= 0 and value[column] != 0:
+                worth = value[column] * weight[row]
                 for first in range(width):
                     if not has_pairs:
                         index[row, players[first], 0, to] += worth * alone[first]

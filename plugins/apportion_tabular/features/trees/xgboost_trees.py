@@ -1,18 +1,18 @@
-"""XGBoost's and LightGBM's trees, read through treelite."""
+"""XGBoost's trees, read through treelite."""
 
 import json
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import narwhals
 import numpy as np
 import treelite
 from scipy import sparse
 
-from apportion import Floats
+from apportion import Floats, Ints
 
 from .forest import Forest, Reading, forest_of
+from .inputs import chosen, coded
 
 _CATEGORY_SPLIT = 2  # treelite's `node_type`
 _FIELDS = {
@@ -40,31 +40,18 @@ def read_xgboost(model: Any) -> Reading:
     else:
         forest = _read(treelite.frontend.from_xgboost(booster))
 
-    def split_inputs(table: Any) -> Floats:
-        if sparse.issparse(table):  # what is not stored is missing
-            entries, numbers = table.tocoo(), np.full(table.shape, np.nan, np.float32)
-            numbers[entries.row, entries.col] = entries.data
-        else:
-            numbers = _coded(table, categories).astype(np.float32)
-        return np.where(numbers == np.float32(getattr(model, "missing", np.nan)), np.nan, numbers)
+    def split_inputs(table: Any, features: Ints) -> Floats:
+        numbers = chosen(coded(table, categories), features).astype(np.float32)
+        is_missing = numbers == np.float32(getattr(model, "missing", np.nan))
+        if sparse.issparse(table):
+            stored = sparse.csr_array(table, copy=True)
+            stored.data[:] = 1
+            is_missing |= chosen(stored, features) == 0
+        return np.where(is_missing, np.nan, numbers).astype(float)
 
     # Its splits ask "under", and ours "up to".
     forest = forest._replace(threshold=np.nextafter(forest.threshold, -np.inf))
     return Reading(forest, split_inputs, precision=np.float32)
-
-
-def read_lightgbm(model: Any, is_margin: bool) -> Reading:
-    booster = getattr(model, "booster_", model)
-    read = treelite.frontend.from_lightgbm(booster)
-    forest = _read(read)
-    if read.get_header_accessor().get_field("average_tree_output")[0] and not is_margin:
-        forest = forest._replace(value=forest.value * (forest.output.max() + 1) / read.num_tree)
-
-    def split_inputs(table: Any) -> Any:
-        return table if sparse.issparse(table) else _coded(table, categories)
-
-    categories = booster.pandas_categorical or []
-    return Reading(forest, split_inputs)
 
 
 def _read(model: Any) -> Forest:
@@ -109,18 +96,3 @@ def _taken_categories(saved: dict[str, Any], kinds: Sequence[str]) -> list[list[
         elif kind == "c":
             found.append(column["values"])
     return found
-
-
-def _coded(table: Any, categories: Sequence[Sequence[Any]]) -> Floats:
-    """Numbers, with each category as its position among those of its column in training."""
-    if not hasattr(table, "columns"):
-        return np.asarray(table, float)
-    columns, known = [], iter(categories)
-    for column in narwhals.from_native(table).iter_columns():
-        if column.dtype in (narwhals.Categorical, narwhals.Enum):
-            names = next(known, None) or column.cat.get_categories().to_list()
-            codes = {name: code for code, name in enumerate(names)}
-            columns.append([codes.get(item, np.nan) for item in column.to_list()])
-        else:
-            columns.append(column.cast(narwhals.Float64).to_numpy())
-    return np.array(columns, float).T

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn import dummy, ensemble, tree
 
-from apportion import Ints
+from apportion import Floats, Ints
 
 from ..mean_prediction import shown_classes
-from .forest import Reading, forest_of
+from .forest import Reading, codes_in, forest_of
+from .inputs import chosen
 
 _BY_BITSET, _BY_HASH = 1, 2  # values of scikit-learn's `Tree.split_kind`
 _AVERAGED = {
@@ -68,35 +69,28 @@ def read_scikit(model: Any) -> Reading:
             shown = [(label, at) for label, n in enumerate(counts) for at in shown_classes(n)]
             values = values.take([label * max(counts) + at for label, at in shown], axis=1)
 
-    def split_inputs(table: Any) -> Any:
+    def split_inputs(table: Any, features: Ints) -> Floats:
         if type(model) in _BINNED or getattr(model, "is_categorical_", None) is not None:
-            return model._preprocess_X(table, reset=False)
+            return chosen(model._preprocess_X(table, reset=False), features)
         # Exact splitters round their inputs to float32, and keep thresholds in float64.
-        return (table if hasattr(table, "astype") else np.asarray(table)).astype(np.float32)
+        return chosen(table, features).astype(np.float32).astype(float)
 
     moves_columns = getattr(model, "_preprocessor", None) is not None
     return Reading(forest._replace(value=values), split_inputs, moves_columns)
 
 
-def _codes(words: Ints) -> Ints:
-    """Those in a bitset of 32-bit words."""
-    return np.flatnonzero(words[:, None] >> np.arange(32, dtype=words.dtype) & 1)
-
-
 def _exact_tree(nodes: Any) -> dict[str, Any]:
-    read = {
+    kinds, words = nodes.split_kind, nodes._left_cat_bitset
+    return {
         "left": nodes.children_left,
         "right": nodes.children_right,
         "feature": nodes.feature,
         "threshold": nodes.threshold,
         "missing_left": nodes.missing_go_to_left,
         "value": nodes.value,
+        "categories": {at: codes_in(words[at]) for at in np.flatnonzero(kinds == _BY_BITSET)},
+        "hash_seed": np.where(kinds == _BY_HASH, words[:, 0].astype(np.int64), -1),
     }
-    if hasattr(nodes, "split_kind"):  # scikit-learn 1.10 and later
-        kinds, words = nodes.split_kind, nodes._left_cat_bitset
-        read["categories"] = {at: _codes(words[at]) for at in np.flatnonzero(kinds == _BY_BITSET)}
-        read["hash_seed"] = np.where(kinds == _BY_HASH, words[:, 0].astype(np.int64), -1)
-    return read
 
 
 def _binned_tree(predictor: Any) -> dict[str, Any]:
@@ -108,6 +102,6 @@ def _binned_tree(predictor: Any) -> dict[str, Any]:
         "feature": nodes["feature_idx"],
         "threshold": nodes["num_threshold"],
         "missing_left": nodes["missing_go_to_left"],
-        "categories": {at: _codes(bitsets[nodes["bitset_idx"][at]]) for at in by_category},
+        "categories": {at: codes_in(bitsets[nodes["bitset_idx"][at]]) for at in by_category},
         "value": nodes["value"],
     }
