@@ -171,11 +171,16 @@ def test_rows_and_leaves_in_many_parts(data, monkeypatch):
     check_against_enumeration(model, data[0][:6], data[0][6:15])
 
 
-@pytest.mark.parametrize("lists_pairs", [False, True])
-def test_both_ways_down_a_deep_tree(data, monkeypatch, lists_pairs):
-    monkeypatch.setattr(leaves, "_is_worth_listing", lambda *_: lists_pairs)
-    model = ensemble.RandomForestRegressor(**SMALL).fit(*data)
-    check_against_enumeration(model, data[0][:5], data[0][3:20], aggregator="banzhaf")
+@pytest.mark.parametrize("nodes_for_a_meeting", [0, 1e9])
+def test_both_ways_down_a_deep_tree(frame, monkeypatch, nodes_for_a_meeting):
+    monkeypatch.setattr(leaves, "_NODES_FOR_A_MEETING", nodes_for_a_meeting)
+    table, targets = frame
+    for model, method in (
+        (ensemble.RandomForestClassifier(**SMALL, categorical_features=[2, 3]), "predict_proba"),
+        (ensemble.HistGradientBoostingClassifier(max_iter=3), "decision_function"),
+    ):
+        predict = getattr(model.fit(table, np.floor(targets) % 3), method)
+        check_against_enumeration(predict, table[:5], table[3:20], aggregator="banzhaf")
     test_a_path_through_a_hundred_features()
 
 

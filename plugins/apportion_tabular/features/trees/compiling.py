@@ -1,4 +1,4 @@
-"""numba, with its cache. Compiled code calls only its own file, or that cache would go stale."""
+"""numba, with its cache, which misses a change to code that is called from another file."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -11,3 +11,8 @@ def compiled[Function: Callable[..., Any]](function: Function) -> Function:
         return cast(Function, numba.njit(function, cache=True, nogil=True))
     except RuntimeError:  # there is no folder to write a cache to
         return cast(Function, numba.njit(function, nogil=True))
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """For short work at each node, where handing arrays over would cost more than the work."""
+    return cast(Function, numba.njit(function, inline="always"))

@@ -10,12 +10,13 @@ from apportion import Aggregator, Floats, Ints
 from ...chances import joining_chances
 from .forest import Forest, JointTree
 from .joint import MAX_PLAYERS, add_joint_index
+from .meetings import MAX_PLAYERS_ON_A_PATH, add_tree_values
 from .walks import add_tree_indices
 
 _ROWS_AT_ONCE = 2**13
 _CELLS_AT_ONCE = 2**23
 _TREES_AT_ONCE = 16  # Ctrl-C is only heard between compiled calls
-_NODES_FOR_A_PAIR = 50  # measured: to follow a pair costs as much as a row at so many nodes
+_NODES_FOR_A_MEETING = 50  # measured: a meeting costs as much as grouping a row at so many nodes
 
 
 def forest_index(
@@ -41,21 +42,27 @@ def forest_index(
     for own, other in product(range(0, rows, step), range(rows, count, step)):
         part = index[own : own + step]
         both = np.hstack([columns[:, own : own + len(part)], columns[:, other : other + step]])
-        lists_pairs = _is_worth_listing(forest, depth, len(part), both.shape[1] - len(part))
+        meets = order == 1 and _suits_meetings(
+            forest, n, depth, len(part), both.shape[1] - len(part)
+        )
+        add = add_tree_values if meets else add_tree_indices
         for start in range(0, len(forest.roots), _TREES_AT_ONCE):
             roots = forest.roots[start : start + _TREES_AT_ONCE]
-            add_tree_indices(forest, roots, owners, both, depth, lists_pairs, chances, part)
+            add(forest, roots, owners, both, depth, chances, part)
     for tree in joint_trees:
         add_joint_index(tree, owners, columns, chances, index)
     index /= count - rows
     return np.moveaxis(index + index.swapaxes(1, 2) if order == 2 else index, 0, 2).reshape(shape)
 
 
-def _is_worth_listing(forest: Forest, depth: int, rows: int, others: int) -> bool:
-    """Whether to follow each pair of a row and a background row, and not groups of rows."""
-    nodes, pairs = len(forest.left) / len(forest.roots), rows * others
-    is_quicker = pairs * _NODES_FOR_A_PAIR < nodes * (rows + others)
-    return is_quicker and pairs * depth <= 4 * _CELLS_AT_ONCE and not forest.slope.size
+def _suits_meetings(forest: Forest, n: int, depth: int, rows: int, others: int) -> bool:
+    nodes, meetings = len(forest.left) / len(forest.roots), rows * others
+    return (
+        meetings * _NODES_FOR_A_MEETING < nodes * (rows + others)
+        and meetings * depth * forest.value.shape[1] <= _CELLS_AT_ONCE
+        and min(n, depth) <= MAX_PLAYERS_ON_A_PATH
+        and not forest.slope.size
+    )
 
 
 def _depth(forest: Forest) -> int:

@@ -7,8 +7,6 @@ fails are out. Such a game has values in closed form, which depend on a and b al
 
 At a leaf, a row is only the bit pattern of the players that it fails, and each pattern is handled
 once. So cost grows with rows plus background, as in Woodelf, and only patterns meet in pairs.
-Few rows in a deep tree are seldom alike. There, the pairs that can reach a node are listed instead,
-and the walk skips the nodes that none can reach.
 """
 
 from typing import Any
@@ -18,22 +16,31 @@ from numba.cpython.unsafe import numbers
 
 from apportion import Floats, Ints
 
-from .compiling import compiled
+from .compiling import compiled, inlined
 from .forest import GOLDEN, Forest
 
-type _Work = tuple[Ints, Ints, Ints, Floats, Floats, Any]
-"""Memory that each leaf uses anew, and the pairs that reach it if they are listed."""
+type _Work = tuple[Ints, Ints, Ints, Floats, Floats]
+"""Memory that each leaf uses anew."""
 
 trailing_zeros: Any = numbers.trailing_zeros
 
 
 @compiled
-def _number_goes_left(number: float, threshold: float, missing_left: bool) -> bool:
+def count_ones(bits: int) -> int:
+    """The compiler makes one instruction of this."""
+    count = 0
+    while bits:
+        bits, count = bits & (bits - 1), count + 1
+    return count
+
+
+@compiled
+def number_goes_left(number: float, threshold: float, missing_left: bool) -> bool:
     return (number <= threshold) | ((number != number) & missing_left)
 
 
 @compiled
-def _category_goes_left(forest: Forest, node: int, code: float) -> bool:
+def category_goes_left(forest: Forest, node: int, code: float) -> bool:
     if code != code:
         return bool(forest.missing_left[node])
     if forest.hash_seed[node] >= 0:  # Chris Wellons's lowbias32, as scikit-learn routes them
@@ -54,10 +61,10 @@ def leaf_sums(forest: Forest, columns: Floats, sums: Floats) -> None:
             while forest.left[node] >= 0:
                 seen = columns[forest.feature[node], row]
                 if forest.category_row[node] >= 0 or forest.hash_seed[node] >= 0:
-                    is_left = _category_goes_left(forest, node, seen)
+                    is_left = category_goes_left(forest, node, seen)
                 else:
                     threshold = forest.threshold[node]
-                    is_left = _number_goes_left(seen, threshold, forest.missing_left[node])
+                    is_left = number_goes_left(seen, threshold, forest.missing_left[node])
                 node = forest.left[node] if is_left else forest.right[node]
             for output in range(forest.value.shape[1]):
                 sums[row, forest.output[node] + output] += forest.value[node, output]
@@ -74,7 +81,6 @@ def add_tree_indices(
     owners: Ints,
     columns: Floats,
     depth: int,
-    lists_pairs: bool,
     chances: Floats,
     index: Floats,
 ) -> None:
@@ -88,24 +94,18 @@ def add_tree_indices(
     players, weights = np.zeros(most + 1, np.int64), np.ones((2, count))
     scratch, table = np.zeros((5, count), np.int64), np.zeros(8 * count, np.int64)
     members, credit = np.zeros((count, most + 1), np.int64), np.zeros((most + 1, most + 1))
-    # For each level, the pairs of a row and a background row that are left, and how many.
-    pairs = np.empty((depth + 1, rows * (count - rows) * lists_pairs), np.uint32)
-    alive = np.full(depth + 1, pairs.shape[1])
-    for at in range(pairs.shape[1]):
-        pairs[0, at] = at // (count - rows) << 16 | rows + at % (count - rows)
+    work = scratch, table, members, credit, weights
     # A step down: the split, whether to its left, the child's depth and the players above.
     steps = np.zeros((2 * depth + 2, 4), np.int64)
     for root in roots:
         node, level, width, waiting = root, 0, 0, 0
         while True:
-            is_reached = alive[level] > 0 or not lists_pairs
-            if is_reached and forest.left[node] >= 0:
+            if forest.left[node] >= 0:
                 for side in range(2):
                     step = steps[waiting + side]
                     step[0], step[1], step[2], step[3] = node, side, level + 1, width
                 waiting += 2
-            elif is_reached and width:
-                work = scratch, table, members, credit, weights, pairs[level, : alive[level]]
+            elif width:
                 leaf = forest.value[node], forest.output[node], players[:width]
                 _add_leaf(leaf, failures[level], chances, index, work)
                 # A slope times an input is two leaves: it is the row's, or the background's.
@@ -113,7 +113,7 @@ def add_tree_indices(
                     feature = forest.slope_feature[node, half // 2]
                     if feature < 0:
                         break
-                    slot, below = _slot(players, width, owners[feature]), failures[level + 1]
+                    slot, below = slot_of(players, width, owners[feature]), failures[level + 1]
                     for row in range(count):
                         for word in range(len(below)):
                             below[word, row] = failures[level, word, row]
@@ -128,16 +128,14 @@ def add_tree_indices(
                 break
             waiting -= 1
             split, side, level, width = steps[waiting]
-            slot = _slot(players, width, owners[forest.feature[split]])
+            slot = slot_of(players, width, owners[forest.feature[split]])
             width = max(width, slot + 1)
             _descend(forest, split, side == 1, slot, columns, failures[level - 1], failures[level])
-            above = pairs[level - 1, : alive[level - 1]]
-            alive[level] = _keep_alive(above, failures[level, slot >> 6], pairs[level])
             node = forest.left[split] if side else forest.right[split]
 
 
-@compiled
-def _slot(players: Ints, width: int, player: int) -> int:
+@inlined
+def slot_of(players: Ints, width: int, player: int) -> int:
     """The player's place among the first `width`, or else the next, which it then takes."""
     players[width], slot = player, 0
     while players[slot] != player:
@@ -145,16 +143,7 @@ def _slot(players: Ints, width: int, player: int) -> int:
     return slot
 
 
-@compiled
-def _keep_alive(above: Any, patterns: Ints, below: Any) -> int:
-    kept = 0
-    for pair in above:
-        below[kept] = pair
-        kept += patterns[pair >> 16] & patterns[pair & 0xFFFF] == 0
-    return kept
-
-
-@compiled
+@inlined
 def _descend(
     forest: Forest, split: int, is_left: bool, slot: int, columns: Floats, above: Ints, below: Ints
 ) -> None:
@@ -169,11 +158,11 @@ def _descend(
         elif forest.category_row[split] >= 0 or forest.hash_seed[split] >= 0:
             for row in range(len(seen)):
                 new[row] = old[row] | bit * (
-                    _category_goes_left(forest, split, seen[row]) != is_left
+                    category_goes_left(forest, split, seen[row]) != is_left
                 )
         else:
             for row in range(len(seen)):
-                fails = _number_goes_left(seen[row], threshold, missing_left) != is_left
+                fails = number_goes_left(seen[row], threshold, missing_left) != is_left
                 new[row] = old[row] | (bit if fails else 0)
 
 
@@ -183,7 +172,7 @@ def _group(patterns: Ints, start: int, stop: int, width: int, work: _Work, group
 
     Each has its pattern, its total weight and its last row, and each row links to the one before.
     """
-    scratch, table, _, _, weights, _ = work
+    scratch, table, _, _, weights = work
     pattern, last, before, weight, size = scratch[0], scratch[1], scratch[2], weights[0], weights[1]
     bits = 1
     while 1 << bits < 4 * (stop - start) and bits < width:
@@ -215,25 +204,17 @@ def _add_leaf(
     work: _Work,
 ) -> None:
     (value, output, players), has_pairs = leaf, index.shape[2] > 1
-    scratch, _, members, credit, weights, pairs = work
+    scratch, _, members, credit, weights = work
     pattern, last, before, met, failed = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     weight, size, alone, width = weights[0], weights[1], credit[-1], len(players)
-    own_groups, groups, listed = len(index), failures.shape[1], 0
-    if len(pairs):
-        for row in range(groups):
-            last[row], before[row] = row, -1
-    else:
-        own_groups = _group(failures[0], 0, len(index), width, work, 0)
-        groups = _group(failures[0], len(index), groups, width, work, own_groups)
+    own_groups = _group(failures[0], 0, len(index), width, work, 0)
+    groups = _group(failures[0], len(index), failures.shape[1], width, work, own_groups)
     for group in range(groups):
         failed[group] = -1
 
     for own in range(own_groups):
         meetings, bits = 0, pattern[own]
-        while listed < len(pairs) and pairs[listed] >> 16 == own:
-            met[meetings] = pairs[listed] & 0xFFFF
-            meetings, listed = meetings + 1, listed + 1
-        for start in range(own_groups, 0 if len(pairs) else groups, 64):
+        for start in range(own_groups, groups, 64):
             # Without a branch, the processor tests several patterns at a time.
             some, meets = pattern[start : min(start + 64, groups)], 0
             for at in range(len(some)):
