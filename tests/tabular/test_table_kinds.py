@@ -40,6 +40,11 @@ def test_workbooks(tmp_path):
     for sheet, message in (("July", "'July', line 6: the payoff"), ("Jnue", "July, June, May")):
         with pytest.raises(ConfigError, match=message):
             solve(path, sheet=sheet)
+    FRAME.replace({0: None, 1: "x"}).fillna({"value": 0}).assign(
+        email=["#REF!", None, None, "x", None, "x", "x", "x"]
+    ).to_excel(path, index=False)
+    with pytest.raises(ConfigError, match="line 2: '#REF!' under 'email'"):
+        solve(path)
     path.write_text(CHANNELS)
     with pytest.raises(ConfigError, match="as a workbook"):
         solve(path)

@@ -11,7 +11,7 @@ import pytest
 import apportion
 from apportion import ConfigError
 from apportion_tabular import read_table, solve
-from apportion_tabular.tables import reader, sheet, sources
+from apportion_tabular.tables import sheet
 
 INPUTS = Path(__file__).parent / "inputs"
 CHANNELS, THREE = ((INPUTS / n).read_text() for n in ("channels.csv", "three_players.csv"))
@@ -136,7 +136,7 @@ def test_ways_to_write_a_number(saved, cell, number):
 
 def test_a_mark_that_could_be_either(saved):
     path = saved("coalition;value\n;0\na;1.234")
-    with pytest.raises(ConfigError, match=r"line 3: '1\.234' could be 1\.234 or 1234.*--decimal"):
+    with pytest.raises(ConfigError, match=r"line 3: .*'1\.234' could be 1\.234 or 1234.*--decimal"):
         read_table(path)
     assert [read_table(path, decimal=d).payoffs[1] for d in ("point", "comma")] == [1.234, 1234]
     assert read_table(saved("coalition;value\n;0,5\na;1.234")).payoffs[1] == 1234
@@ -153,7 +153,19 @@ def test_a_mark_that_could_be_either(saved):
         (THREE.replace("Ava+Cat", "Ava+Catt"), "'Catt', who first appears on line 7"),
         *[
             (CHANNELS.replace("60", cell), "line 4: the payoff")
-            for cell in ("", "n/a", "nan", "inf", "1e999", "#DIV/0!", "6 0", "6_0", "1.2.3", "--6")
+            for cell in (
+                "",
+                "n/a",
+                "nan",
+                "inf",
+                "1e999",
+                "#DIV/0!",
+                "6 0",
+                "6_0",
+                "1.2.3",
+                "--6",
+                '"6,"',
+            )
         ],
         (THREE.replace("Ava,0", "Ava,n/a"), "line 3: the payoff"),
         (CHANNELS.replace("120.5", "120,5"), "line 3: more cells"),
@@ -176,18 +188,11 @@ def test_errors_name_the_line(saved, text, message):
         read_table(saved(text))
 
 
-@pytest.mark.parametrize(
-    ("module", "limit"),
-    [
-        *[(sheet, f"MAX_{name}") for name in ("LINES", "COLUMNS", "CELLS")],
-        (sources, "MAX_BYTES"),
-        *[(reader, f"MAX_{name}") for name in ("PLAYERS", "MEMBERSHIPS")],
-    ],
-)
-def test_limits(monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 1)
+@pytest.mark.parametrize("limit", sheet.LIMITS)
+def test_limits(monkeypatch, limit):
+    monkeypatch.setitem(sheet.LIMITS, limit, 1)
     for name in ("channels.csv", "three_players.csv"):
-        with pytest.raises(ConfigError, match="limit"):
+        with pytest.raises(ConfigError, match=f"limit of 1 {limit}"):
             read_table(INPUTS / name)
 
 

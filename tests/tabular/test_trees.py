@@ -175,11 +175,12 @@ def test_rows_and_leaves_in_many_parts(data, monkeypatch):
 def test_both_ways_down_a_deep_tree(frame, monkeypatch, nodes_for_a_meeting):
     monkeypatch.setattr(leaves, "_NODES_FOR_A_MEETING", nodes_for_a_meeting)
     table, targets = frame
-    for model, method in (
-        (ensemble.RandomForestClassifier(**SMALL, categorical_features=[2, 3]), "predict_proba"),
-        (ensemble.HistGradientBoostingClassifier(max_iter=3), "decision_function"),
+    forest = ensemble.RandomForestClassifier(**SMALL, categorical_features=[2, 3])
+    boosted = ensemble.HistGradientBoostingClassifier(max_iter=3)
+    for predict in (
+        forest.fit(table, targets > 1).predict_proba,
+        boosted.fit(table, np.floor(targets) % 3).decision_function,
     ):
-        predict = getattr(model.fit(table, np.floor(targets) % 3), method)
         check_against_enumeration(predict, table[:5], table[3:20], aggregator="banzhaf")
     test_a_path_through_a_hundred_features()
 

@@ -3,30 +3,23 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 
 _IN = "true t yes y x ✓ ✔ in on wahr ja vrai oui verdadero verdadeiro vero waar sí si sim"
 _OUT = "false f no n - ✗ ✘ out off falsch nein faux non falso onwaar nee não"
 _FLAGS = dict.fromkeys(_IN.split(), True) | dict.fromkeys(_OUT.split(), False)
 _BIT = re.compile(r"([01])(?:[.,]0+)?(?:e[+-]?0+)?")
 _NOBODY = {"", "∅", "ø", "-", "–", "—", "none", "empty", "nobody", "empty set", "set()"}
-_BRACKETED = re.compile(r"\{([^{}]*)\}|\[([^\[\]]*)\]|\(([^()]*)\)")
+_BRACKETED = re.compile(r"\{[^{}]*\}|\[[^\[\]]*\]|\([^()]*\)")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 
-_CURRENCY = "[$€£¥₹]"
-_NUMBER = re.compile(
-    rf"(?P<sign>[+-]?)(?:{_CURRENCY} ?(?P<late_sign>-?))?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{0,400}[0-9.])?)(?P<exponent>e[+-]?[0-9]{1,4})?"
-    rf" ?(?:(?P<percent>%)|{_CURRENCY})?"
-)
-_ZERO = re.compile(rf"{_CURRENCY} *-|- *{_CURRENCY}")  # in Excel's accounting format
-_LOSS = re.compile(rf"(?:{_CURRENCY} ?)?\((.*)\)")  # as accountants write it
 _PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,2}|\.[0-9]{4,})?")  # most cells, and only for speed
-_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_DIGITS = {
+_CURRENCY = re.compile(r"^([+(-]?)[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
+_SIGNS = str.maketrans("−–’，．％－", "--',.%-")
+_NUMBER = {
     mark: re.compile(
-        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}([{other}' ])(?:[0-9]{{2,3}}\1)*[0-9]{{3}})"
-        rf"(?:[{mark}][0-9]*)?"
+        rf"([+-]?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}([{other}' ])(?:\d{{2,3}}\2)*\d{{3}})"
+        rf"(?:[{mark}]\d*)?(?<!,)(?:e[+-]?\d+)?)( ?%)?"
     )
     for mark, other in (".,", ",.")
 }
@@ -43,39 +36,28 @@ def key(cell: str) -> str:
 
 
 def quote(cell: str) -> str:
-    """A cell for an error message."""
     return repr(cell if len(cell) <= 60 else cell[:57] + "...")
 
 
+@lru_cache(1024)
 def flag(cell: str) -> bool | None:
     """Whether a cell marks its player as in or out, or None if it does neither."""
-    word = key(cell)
-    return bit[1] == "1" if (bit := _BIT.fullmatch(word)) else _FLAGS.get(word)
+    return bit[1] == "1" if (bit := _BIT.fullmatch(word := key(cell))) else _FLAGS.get(word)
 
 
 def readings(cell: str) -> tuple[float, float]:
     """The number in a cell if the decimal mark is a point, and if it is a comma; or else NaN."""
     if _PLAIN.fullmatch(cell):
         return float(cell), math.nan if "." in cell else float(cell)
-    text = cell.strip().lower()
-    if not text.isascii():
-        text = tidy(text).translate(_SIGNS).translate(_FULL_WIDTH)
-    if _ZERO.fullmatch(text):
-        return 0.0, 0.0
-    if loss := _LOSS.fullmatch(text := " ".join(text.split())):
-        text = "-" + loss[1]
-    match = _NUMBER.fullmatch(text)
-    if not match or (match["sign"] and match["late_sign"]):
-        return math.nan, math.nan
-    sign = -1 if match["sign"] == "-" or match["late_sign"] else 1
-    divisor = sign * (100 if match["percent"] else 1)
+    text, has_currency = _CURRENCY.subn(r"\1", key(cell).translate(_SIGNS), 1)
+    # Accountants write a dash for zero, and a loss in brackets.
+    text = "0" if has_currency and text == "-" else re.sub(r"^\((.*)\)$", r"-\1", text)
 
     def read(mark: str) -> float:
-        if not (form := _DIGITS[mark].fullmatch(match["digits"])):
+        if not (form := _NUMBER[mark].fullmatch(text)):
             return math.nan
-        digits = form[0].replace(form[1], "") if form[1] else form[0]
-        number = float(digits.replace(mark, ".") + (match["exponent"] or "")) / divisor
-        return number if math.isfinite(number) else math.nan
+        number = float(form[1].replace(form[2] or "_", "").replace(mark, "."))
+        return number / (100 if form[3] else 1) if math.isfinite(number) else math.nan
 
     return read("."), read(",")
 
@@ -86,10 +68,7 @@ def is_number(cell: str) -> bool:
 
 def members(cell: str, joiner: str) -> list[str]:
     """The names in `Ava + Ben` or `{'Ava', 'Ben'}`, as written."""
-    text = tidy(cell)
-    if not (bracketed := _BRACKETED.fullmatch(text)):
-        return [] if text.casefold() in _NOBODY else [name.strip() for name in text.split(joiner)]
-    inside = bracketed[bracketed.lastindex or 0].strip().removesuffix(",")
-    if inside.casefold() in _NOBODY:
-        return []
-    return [name.strip(" '\"") for name in inside.split(joiner)]
+    text, padding = tidy(cell), " "
+    if _BRACKETED.fullmatch(text):
+        text, padding = text[1:-1].strip().removesuffix(","), " '\""
+    return [] if text.casefold() in _NOBODY else [n.strip(padding) for n in text.split(joiner)]

@@ -1,7 +1,7 @@
 """`apportion solve`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -52,17 +52,7 @@ def solve(
     from . import game
 
     output = Output(json=json, html=html, save=save, renderer=renderer, inputs=[table])
-    options: dict[str, Any] = {
-        "value": value,
-        "decimal": decimal,
-        "sheet": sheet,
-        "journeys": journeys,
-        "empty": empty,
-        "duplicates": duplicates,
-        "aggregator": aggregator,
-        "estimator": estimator,
-        "order": order,
-        "unions": unions,
-        "seed": seed,
-    }
-    output.emit(game.solve(table, **options))
+    reading = flags.given(value=value, decimal=decimal, sheet=sheet, empty=empty)
+    reading |= flags.given(journeys=journeys, duplicates=duplicates)
+    settings = flags.given(aggregator=aggregator, estimator=estimator, order=order, seed=seed)
+    output.emit(game.solve(table, **reading, **settings, unions=unions))

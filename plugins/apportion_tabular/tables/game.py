@@ -1,32 +1,29 @@
 """Values from a payoff table, and a table as a game for any estimator."""
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
-from attrs import asdict, evolve, field, frozen
+from attrs import evolve, field, fields_dict, frozen
 
-from apportion import (
-    ConfigError,
-    Evaluator,
-    Floats,
-    Masks,
-    Partition,
-    Result,
-    Subject,
-    Task,
-    analyse,
-    explain,
-    pack,
-)
+import apportion
+from apportion import ConfigError, Evaluator, Floats, Masks, Partition, Result, Subject, Task, pack
 
 from .duplicates import with_scatter
 from .journeys import Journeys
-from .payoffs import Decimal
-from .reader import Table, read_table
+from .reader import Reader, Table
 
 _AMOUNTS = Subject(as_shares=True)
 _MOST_COALITIONS_OF_JOURNEYS = 2**12  # by default, for a value that has no closed form
+
+
+def read_table(path: Any, **options: Any) -> Table:
+    """Read a CSV file, a workbook or a DataFrame.
+
+    The options are `value`, `decimal`, `sheet`, `journeys`, `empty` and `duplicates`.
+    """
+    reader: Reader = apportion.build("partitioner", {"kind": "table", **options})
+    return reader.read(path)
 
 
 def solve(path: Any, **settings: Any) -> Result:
@@ -34,13 +31,13 @@ def solve(path: Any, **settings: Any) -> Result:
 
     `path` may be a DataFrame. `settings` are those of `read_table` and of `apportion.analyse`.
     """
-    options = {name: settings.pop(name) for name in asdict(TablePlayers()) if name in settings}
+    options = {name: settings.pop(name) for name in fields_dict(Reader) if name in settings}
     table = read_table(path, **options)
     if table.has_journeys:
         budget = min(2 ** len(table.players), _MOST_COALITIONS_OF_JOURNEYS)
         settings = {"budget": budget, **settings, "partitioner": "table"}
-        return explain(table, {"backend": "table", "explanation": settings})
-    result = analyse(table.masks, table.payoffs, table.players, **settings)
+        return apportion.explain(table, {"backend": "table", "explanation": settings})
+    result = apportion.analyse(table.masks, table.payoffs, table.players, **settings)
     if table.errors is not None:
         result = with_scatter(result, table.masks, table.payoffs, table.errors, settings)
     notes = list(table.notes)
@@ -56,8 +53,7 @@ def solve(path: Any, **settings: Any) -> Result:
 
 def _details(table: Table) -> dict[str, Any]:
     # A count past 2 ** 1024 is no number to most JSON readers.
-    missing = table.missing if len(table.players) < 1024 else math.inf
-    return {"missing": missing}
+    return {"missing": table.missing if len(table.players) < 1024 else math.inf}
 
 
 @frozen(eq=False)
@@ -66,21 +62,13 @@ class TablePartition(Partition):
 
 
 @frozen
-class TablePlayers:
+class TablePlayers(Reader):
     """The players of a payoff table, whose path or frame is the input."""
 
     takes_path: ClassVar[bool] = True
 
-    value: str | None = None
-    """The column that holds the payoffs."""
-    decimal: Decimal | None = None
-    sheet: str | None = None
-    journeys: bool = False
-    empty: float | None = None
-    duplicates: Literal["mean"] | None = None
-
     def partition(self, source: Any, backend: Any) -> TablePartition:
-        table = source if isinstance(source, Table) else read_table(source, **asdict(self))
+        table = source if isinstance(source, Table) else self.read(source)
         return TablePartition(table.players, table=table)
 
 

@@ -1,123 +1,129 @@
 """Which columns of a sheet hold the payoffs, and which say who is in the coalition."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
+from apportion import Masks, pack
+
 from .cells import flag, is_number, key, quote
-from .players import without_remarks
-from .sheet import COALITION_NAMES, VALUE_NAMES, Column, Sheet
+from .sheet import COALITION_NAMES, VALUE_NAMES, Sheet
 
 _ROW_LABELS = {"", "#", "id", "index", "row", "no", "no.", "nr", "unnamed: 0"}
 _SAMPLE_ROWS = 1000
+# With fewer, too many partial tables have a column that follows from the rest by chance.
+_FEWEST_PLAYERS = 3
 
 
-class Layout(NamedTuple):
-    value: Column
-    members: Column | None
-    """The column that lists each coalition's members; or else there are `flags`."""
-    flags: list[Column]
-    notes: list[str]
+class Layout:
+    """Columns by position: `value`, and either one of `members` or several `flags`."""
+
+    def __init__(self, sheet: Sheet, value_name: str | None, journeys: bool) -> None:
+        self._sheet, self._keys = sheet, list(map(key, sheet.names))
+        step = len(sheet.lines) // _SAMPLE_ROWS + 1
+        samples = (column[::step] if any(column[::step]) else column for column in sheet.cells.T)
+        self._counts = [Counter(filter(None, sample)) for sample in samples]
+        self._flag_shares = self._shares(lambda text: flag(text) is not None)
+        self._joined_shares = self._shares(lambda t: ("+" in t or ">" in t) and not is_number(t))
+        everything = range(len(sheet.names))
+        free = [
+            c for c in everything if self._keys[c] not in _ROW_LABELS or self._flag_shares[c] == 1
+        ]
+        self.value = self._value(value_name, free, journeys)
+        others = [c for c in everything if c != self.value and self._counts[c]]
+        flags = [c for c in others if self._flag_shares[c] > 0.5]
+        self.members = self._members(others, flags)
+        self.flags = [c for c in flags if c in free and self.members is None]
+        if self.members is None and not self.flags:
+            raise sheet.error(
+                "no column says who is in each coalition. Give each player a column of 0 and 1, "
+                "or list the members, as in Ava+Ben, in a column named coalition."
+            )
+
+    def notes(self, is_value_named: bool) -> list[str]:
+        used = {self.value, self.members, *self.flags}
+        unused = [
+            c for c, name in enumerate(self._keys) if c not in used and name not in _ROW_LABELS
+        ]
+        notes = [f"Columns left out: {self._listed(unused)}."] if unused else []
+        if not is_value_named and self._keys[self.value] not in VALUE_NAMES:
+            notes.append(f"The payoffs are from the column {self._listed([self.value])}.")
+        return notes
+
+    def _shares(self, test: Callable[[str], bool]) -> list[float]:
+        """For each column, the share of its filled cells that pass."""
+        return [sum(n for t, n in c.items() if test(t)) / max(c.total(), 1) for c in self._counts]
+
+    def _listed(self, columns: Iterable[int]) -> str:
+        names = [quote(self._sheet.names[column]) for column in columns]
+        return ", ".join(names[:10]) + " and more" * (len(names) > 10)
+
+    def _value(self, name: str | None, free: list[int], journeys: bool) -> int:
+        keys, flags, numbers = self._keys, self._flag_shares, self._shares(is_number)
+        named = [c for c in range(len(keys)) if keys[c] in ({key(name)} if name else VALUE_NAMES)]
+        if name and not named:
+            listed = self._listed(range(len(keys)))
+            raise self._sheet.error(f"there is no column {quote(name)} among {listed}.")
+        free = [c for c in free if keys[c] not in COALITION_NAMES]
+        numeric = [c for c in free if flags[c] < 1 and numbers[c] >= 0.5]
+        numeric = [c for c in numeric if flags[c] <= 0.5] or numeric
+        if journeys and self._members(list(range(len(keys))), []) is not None:
+            numeric += [c for c in free if flags[c] == 1]  # whether a journey converted
+        # A column of 0 and 1 may be a player that happens to be called "value" or "V".
+        choices = [c for c in named if name or flags[c] < 1] or named + numeric
+        if len(choices) > 1:
+            listed = self._listed(choices)
+            raise self._sheet.error(
+                f"the payoffs could be in any of {listed}. Name one with --value."
+            )
+        return (choices or free or [len(keys) - 1])[-1]
+
+    def _members(self, columns: list[int], flags: list[int]) -> int | None:
+        joined = self._joined_shares
+        for column in columns:
+            if self._keys[column] in COALITION_NAMES and (
+                joined[column] or flags in ([], [column])
+            ):
+                return column
+        if len(columns) == 1 and self._flag_shares[columns[0]] < 1:
+            return columns[0]
+        best = max(columns, key=joined.__getitem__, default=None)
+        return best if best is not None and len(flags) < 2 and joined[best] else None
 
 
-def find_layout(sheet: Sheet, value_name: str | None, journeys: bool = False) -> Layout:
-    value = _value_column(sheet, value_name, journeys)
-    others = [column for column in sheet.columns if column is not value and any(column.texts)]
-    flags = [column for column in others if _flag_share(column) > 0.5]
-    members = _members_column(others, flags)
-    if members is None and not flags:
-        raise sheet.error(
-            "no column says who is in each coalition. Give each player a column of 0 and 1, "
-            "or list the members, as in Ava+Ben, in a column named coalition."
-        )
-    flags = [] if members else [column for column in flags if not _is_row_label(column)]
-    flags = flags if journeys else without_remarks(sheet, value, flags)
-    used = {value, members, *flags}
-    unused = [c.name for c in sheet.columns if c not in used and key(c.name) not in _ROW_LABELS]
-    notes = [f"Columns left out: {_listed(unused)}."] if unused else []
-    if value_name is None and key(value.name) not in VALUE_NAMES:
-        notes.append(f"The payoffs are from the column {quote(value.name)}.")
-    _check_split_decimals(sheet, value, used)
-    return Layout(value, members, flags, notes)
+def find_players(sheet: Sheet, value: int, marks: dict[int, Masks]) -> list[int]:
+    """The yes-or-no columns that are no remarks, such as `checked`. Any doubt is an error."""
 
+    def keys(columns: Iterable[int]) -> list[Any]:
+        return list(pack(np.column_stack([marks[column] for column in columns])).tolist())
 
-def _share(column: Column, test: Callable[[str], bool]) -> float:
-    """How many of the filled cells pass, judged on rows from all over the table."""
-    codes = column.codes
-    if len(column.texts) > _SAMPLE_ROWS:
-        codes = codes[:: len(codes) // _SAMPLE_ROWS]
-    passed = filled = 0
-    for code, count in zip(*np.unique(codes, return_counts=True), strict=True):
-        if text := column.texts[code]:
-            passed, filled = passed + count * test(text), filled + count
-    return passed / max(filled, 1)
-
-
-def _flag_share(column: Column) -> float:
-    return _share(column, lambda text: flag(text) is not None)
-
-
-def _is_row_label(column: Column) -> bool:
-    return key(column.name) in _ROW_LABELS and _flag_share(column) < 1
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(quote, names[:10])) + (" and more" if len(names) > 10 else "")
-
-
-def _value_column(sheet: Sheet, name: str | None, journeys: bool) -> Column:
-    wanted = {key(name)} if name else VALUE_NAMES
-    named = [column for column in sheet.columns if key(column.name) in wanted]
-    if name and not named:
-        names = _listed([column.name for column in sheet.columns])
-        raise sheet.error(f"there is no column {quote(name)} among {names}.")
-    free = [
-        column
-        for column in sheet.columns
-        if key(column.name) not in COALITION_NAMES and not _is_row_label(column)
+    if (found := len(set(keys(marks)))) == 2 ** len(marks):
+        return list(marks)
+    # A remark stands across the payoffs from most columns, or is marked in other words.
+    most_are_earlier = 2 * sum(c < value for c in marks) >= len(marks)
+    words = {
+        c: {"1" if is_number(t) else key(t) for t in set(sheet.cells[:, c]) if t} for c in marks
+    }
+    uses = Counter(word for used in words.values() for word in used)
+    usual = {word for word, columns in uses.items() if 2 * columns > len(marks)}
+    players = [
+        c for c in marks if (c < value) == most_are_earlier and (not usual or usual & words[c])
     ]
-    numeric = [c for c in free if _flag_share(c) < 1 and _share(c, is_number) >= 0.5]
-    numeric = [column for column in numeric if _flag_share(column) <= 0.5] or numeric
-    if journeys and _members_column(sheet.columns, []):
-        # Beside a column of paths, 0 and 1 say whether a journey converted.
-        numeric += [c for c in free if c not in numeric and _flag_share(c) == 1]
-    # A column of 0 and 1 may be a player that happens to be called "value" or "V".
-    choices = [c for c in named if name or _flag_share(c) < 1] or (
-        named + numeric if len(named) < 2 or numeric else named
-    )
-    if len(choices) > 1:
-        names = _listed([column.name for column in choices])
-        raise sheet.error(f"the payoffs could be in any of {names}. Name one with --value.")
-    return (choices or free or sheet.columns)[-1]
-
-
-def _members_column(columns: list[Column], flags: list[Column]) -> Column | None:
-    def joined(column: Column) -> float:
-        return _share(column, lambda text: ("+" in text or ">" in text) and not is_number(text))
-
-    for column in columns:
-        named = key(column.name) in COALITION_NAMES
-        beside = len(flags) - (column in flags)
-        if named and (joined(column) or not beside):
-            return column
-    if len(columns) == 1 and _flag_share(columns[0]) < 1:
-        return columns[0]
-    best = max(columns, key=joined, default=None)
-    return best if best and len(flags) < 2 and joined(best) else None
-
-
-def _check_split_decimals(sheet: Sheet, value: Column, used: set[Column | None]) -> None:
-    """An unquoted 120,5 spills into the next column, where it must not pass for a remark."""
-    place = sheet.columns.index(value) + 1
-    for spare in sheet.columns[place : place + 1]:
-        if sheet.separator != "," or spare in used or "" not in spare.texts:
-            continue
-        if all(text.lstrip("-").isdigit() for text in value.texts):
-            for code, text in enumerate(spare.texts):
-                if text.isdigit():
-                    raise sheet.error(
-                        f"{quote(text)} under {quote(spare.name)} may be the payoff's decimals. "
-                        "Put a number with a comma in quotes, or remove that column.",
-                        spare.first_row(code),
-                    )
+    doubted = []
+    if players and (remarks := [c for c in marks if c not in players]):
+        count = len(set(keys(players)))
+        if len(set(zip(keys(players), sheet.cells[:, value], strict=True))) == count:
+            if count == 2 ** len(players):
+                return players
+            doubted = remarks[:1]
+    if not doubted and len(marks) > _FEWEST_PLAYERS and found == 2 ** (len(marks) - 1):
+        doubted = [c for c in marks if len(set(keys(marks.keys() - {c}))) == found]
+    if len(doubted) == 1:  # in a half-factorial design, every column follows from the rest
+        raise sheet.error(
+            f"the column {quote(sheet.names[doubted[0]])} may be a player or a remark, since the "
+            "other columns settle every payoff. If it is a remark, remove it. If it is a player, "
+            "list each row's members in one column, as in Ava+Ben."
+        )
+    return list(marks)
