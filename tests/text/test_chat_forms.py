@@ -311,6 +311,7 @@ def test_lists_as_pandas_reads_them_from_parquet():
         [{"type": "file", "name": "a.txt", "url": "u"}],
         [{"type": "document", "source": "a.pdf", "text": FOUND}],
         [{"type": "context", "text": FOUND, "page": 3}],
+        {"type": "celsius", "value": 17},
     ],
 )
 def test_a_tools_own_json_is_not_taken_for_content_parts(found):

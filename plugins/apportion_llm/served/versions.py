@@ -98,15 +98,16 @@ class Versions:
     def stored(self, fingerprint: str, *, of_questions: bool = False) -> list[Answered]:
         """What the store has of this input. With cases, of the first: now and in the first run."""
         options, task = self._options, self._task
-        questions = [
-            Question(p, options.answer or "", options.versus) for p in self._likely_prompts
+        inputs: list[Prompt | Question] = [
+            Question(prompt, options.answer or "", options.versus) if of_questions else prompt
+            for prompt in self._likely_prompts
         ]
         if task.answers_vary:
             name = self._memory.name("first case", list(map(str, task.partition.players)))
-            first = [task.input, options.answer, options.versus]
-            questions.append(Question(*self._memory.remember(name, lambda: first)))
-        asked = (each if of_questions else each.prompt for each in questions)
-        inputs = list({prompt_key(each): each for each in asked}.values())
+            now = [task.input, options.answer, options.versus]
+            question = Question(*self._memory.remember(name, lambda: now))
+            if (first := question if of_questions else question.prompt) not in inputs:
+                inputs.append(first)
         found = zip(inputs, task.recall(fingerprint, inputs), strict=True)
         return [Answered(each, replies) for each, replies in found if replies]
 
@@ -122,9 +123,11 @@ class Versions:
             alone = [np.arange(n) == player for player in rng.permutation(n)[:_LEFT_OUT]]
             masks = [np.ones(n, bool), np.zeros(n, bool), *(~mask for mask in alone)]
             masks += [*alone[:_RANDOM], *(rng.random((_RANDOM, n)) < 0.5)]
-        if len(masks) > partition.batch_size:  # Large images or sounds would fill the memory.
-            masks = sorted(masks, key=lambda mask: not mask.all())[: partition.batch_size]
-        return list(map(partition.render, masks))
+        # Images and sounds are slow to render, and many large ones would fill the memory.
+        most = min(partition.batch_size, 2 * MOST_WITNESSES if partition.media else len(masks))
+        if len(masks) > most:
+            masks = sorted(masks, key=lambda mask: not mask.all())[:most]
+        return list({prompt_key(each): each for each in map(partition.render, masks)}.values())
 
     def _is_named(self, names: list[str]) -> bool:
         now = self._model.names

@@ -9,6 +9,8 @@ from .places import Edit, Path, Place, as_json, is_list, is_record
 
 _ARGUMENTS = ("arguments", "args", "input", "tool_kwargs", "action", "operation", "queries", "code")
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
+_WRAPPED = ("text", "json", "content")
+"""The types under which Vercel's SDK wraps a tool's output."""
 _TEXT_KINDS = ("text", "input_text", "output_text", "text_plain")
 _FILE_KINDS = ("image", "audio", "video", "file", "document")
 _FILE_FIELDS = ("image_url", "file_id", "file_data", "file_url", "base64", "mime_type")
@@ -89,8 +91,8 @@ def read_result(
     """`at` is all that goes when the output does."""
     key = None
     parts: list[Part] = []
-    if output and output.string("type") and output.fields().keys() == {"type", "value"}:
-        output = output.find("value")  # as Vercel's SDK wraps it
+    if output and kind_of(output) in _WRAPPED and output.fields().keys() == {"type", "value"}:
+        output = output.find("value")
     if output and _is_content(output):
         parts = [read_content(output, losses)]
     elif output and isinstance(output.value, Mapping) and _holds_one_text(output.value):
