@@ -81,7 +81,7 @@ def feature_game(
 ) -> BenchGame:
     """One row's prediction, with absent features taken from the background.
 
-    For scikit-learn's trees the exact values come from the trees, at any number of features.
+    For trees, boosted or not, the exact values come from the trees, at any number of features.
     """
     backend = {"kind": "predictions", "predict": predict, "repeats": 0}
     config = Config(backend, {"partitioner": "features", "store": False})

@@ -10,7 +10,8 @@ the signs of such a payoff, which is then sampled too (probit regression by data
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
+from scipy.sparse import csc_array
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from apportion import Floats, Ints, Masks
@@ -43,7 +44,12 @@ class FactorModel:
         self._is_call = np.arange(counts.max()) < counts[:, None]
         self._at, self._y = np.zeros(self._is_call.shape, int), np.zeros(self._is_call.shape)
         self._at[self._is_call] = coalitions[order]
+        self._alike = [(count, np.flatnonzero(counts == count)) for count in np.unique(counts)]
+        """Cases by their count of calls, so that no matrix is inverted with its padding."""
+        self._is_pair = self._is_call[:, :, None] & self._is_call[:, None]
         self._pairs = self._at[:, :, None] * len(masks) + self._at[:, None]
+        self._pair_layout = self._pairs[self._is_pair], np.r_[0, np.cumsum(counts**2)]
+        self._own_precisions = np.zeros(self._is_pair.shape)
         self._cells = np.arange(len(counts))[:, None] * len(masks) + self._at
 
         self.is_binary, levels = is_pass_or_fail(payoffs), np.bincount(cases, payoffs) / counts
@@ -103,9 +109,14 @@ class FactorModel:
         self._set_precisions()
 
     def _set_precisions(self) -> None:
-        is_pair = self._is_call[:, :, None] & self._is_call[:, None]
-        own = np.tensordot(self.own_variances, self._kernels, 1).take(self._pairs)
-        self._own_precisions = np.linalg.inv(np.where(is_pair, own, np.eye(own.shape[1]))) * is_pair
+        own = np.tensordot(self.own_variances, self._kernels, 1)
+        for count, cases in self._alike:
+            blocks = own.take(self._pairs[cases, :count, :count])
+            self._own_precisions[cases, :count, :count] = np.linalg.inv(blocks)
+        self._precisions_by_pair = csc_array(
+            (self._own_precisions[self._is_pair], *self._pair_layout), (own.size, len(self._y))
+        )
+        """The same, with a column for each case and a row for each pair of coalitions."""
         self.precisions = np.linalg.inv(np.tensordot(self.variances, self._kernels, 1))
 
     def _residuals(self) -> Floats:
@@ -119,22 +130,26 @@ class FactorModel:
         sums = np.bincount(self._cells.ravel(), by_call.ravel(), np.prod(shape))
         return np.asarray(sums, float).reshape(shape)
 
-    def _by_pair(self, by_calls: Floats, case_weights: Floats) -> Floats:
-        size, weighted = len(self.masks), by_calls * case_weights[:, None, None]
-        sums = np.bincount(self._pairs.ravel(), weighted.ravel(), size**2)
-        return np.asarray(sums, float).reshape(size, size)
-
     def _draw_shared(self) -> tuple[Floats, Floats]:
-        """All shared games at once, with the own games summed out."""
+        """All shared games at once, with the own games summed out.
+
+        Returns the lower Cholesky factor of their precision, and their mean.
+        """
         count, size = self.precisions.shape[:2]
         precision, weighted = np.zeros((count, size, count, size)), self.loadings.T / self.scales
-        for first, second in zip(*np.tril_indices(count), strict=True):
-            products = weighted[first] * self.loadings[:, second]
-            precision[first, :, second] = self._by_pair(self._own_precisions, products)
-        precision[np.arange(count), :, np.arange(count)] += self.precisions
-        lower = cholesky(precision.reshape(count * size, -1), lower=True, check_finite=False)
+        for first, second in zip(*np.triu_indices(count), strict=True):
+            sums = self._precisions_by_pair @ (weighted[second] * self.loadings[:, first])
+            precision[first, :, second] = sums.reshape(size, size)
+        for at, prior in enumerate(self.precisions):
+            precision[at, :, at] += prior
+        # LAPACK reads columns, so the transpose is factored in place.
+        lower, failure = lapack.dpotrf(
+            precision.reshape(count * size, -1).T, lower=True, clean=False, overwrite_a=True
+        )
+        if failure:
+            raise np.linalg.LinAlgError("The shared games' precision is not positive definite.")
         pulls = weighted @ self._by_coalition(self._solve(self._y))
-        mean = cho_solve((lower, True), pulls.ravel(), check_finite=False).reshape(count, size)
+        mean = lapack.dpotrs(lower, pulls.ravel(), lower=True)[0].reshape(count, size)
         noise = self._rng.normal(size=mean.size)
         spread = solve_triangular(lower, noise, lower=True, trans="T", check_finite=False)
         self.shared = mean + spread.reshape(count, size)
@@ -155,32 +170,36 @@ class FactorModel:
             free /= free.std(0).clip(1e-3)
 
     def _draw_hidden_payoffs(self) -> None:
+        """Each in turn, from a normal that is cut off at 0 on the side that its call showed."""
         residuals, precisions = self._residuals(), self._own_precisions
-        for call in list(range(len(self._y.T))) * _SWEEPS:
-            spread = (precisions[:, call, call] + ~self._is_call[:, call]) ** -0.5
-            mean = self._y[:, call] - (precisions[:, call] * residuals).sum(1) * spread**2
-            sign = self._signs[:, call]
-            log_chance = log_ndtr(sign * mean / spread) - self._rng.exponential(size=len(mean))
-            drawn = mean - sign * spread * ndtri_exp(log_chance)
-            residuals[:, call] += drawn - self._y[:, call]
-            self._y[:, call] = drawn
+        variances = 1 / (precisions.diagonal(axis1=1, axis2=2) + ~self._is_call).T
+        spreads = self._signs.T * variances**0.5
+        for _ in range(_SWEEPS):
+            log_uniforms = -self._rng.exponential(size=spreads.shape)
+            for call, (y, spread) in enumerate(zip(self._y.T, spreads, strict=True)):
+                mean = y - np.vecdot(precisions[:, call], residuals) * variances[call]
+                drawn = mean - spread * ndtri_exp(log_ndtr(mean / spread) + log_uniforms[call])
+                residuals[:, call] += drawn - y
+                y[:] = drawn
 
     def _tune(self, lower: Floats, mean: Floats) -> None:
         """MacKay's update of each variance, as a draw with the freedom that the data give it."""
         count, size = mean.shape
-        half = lapack.dpotri(lower, lower=True)[0].reshape(count, size, count, size)
+        half = lapack.dpotri(lower, lower=True, overwrite_c=True)[0].T.reshape(
+            count, size, -1, size
+        )
         prior = _SHARED_PRIOR_OF_PASSES if self.is_binary else _SHARED_PRIOR
         for at, precision in enumerate(self.precisions):
-            covariance = np.tril(half[at, :, at]) + np.tril(half[at, :, at], -1).T
+            covariance = np.triu(half[at, :, at]) + np.triu(half[at, :, at], 1).T
             weights = precision @ mean[at]
             seen = np.outer(weights, weights)
             expected = precision - precision @ covariance @ precision
             self.variances[at] = self._next_variances(
                 self.variances[at], self._usual[at], prior, seen, expected
             )
-        weights = self._solve(self._residuals())
-        seen = self._by_pair(weights[:, :, None] * weights[:, None], 1 / self.scales)
-        expected = self._by_pair(self._own_precisions, np.ones(len(weights)))
+        weights = self._by_coalition(self._solve(self._residuals()))
+        seen = weights.T @ (weights / self.scales[:, None])
+        expected = (self._precisions_by_pair @ np.ones(len(weights))).reshape(size, size)
         self.own_variances = self._next_variances(
             self.own_variances, self._usual_own, _OWN_PRIOR, seen, expected
         )

@@ -7,7 +7,16 @@ from typing import ClassVar
 from attrs import evolve, frozen
 from numpy.random import Generator
 
-from apportion import Aggregator, ConfigError, Estimate, Game, Problem, is_semivalue, mixing_rule
+from apportion import (
+    Aggregator,
+    ConfigError,
+    Estimate,
+    Game,
+    Problem,
+    is_efficient,
+    is_semivalue,
+    mixing_rule,
+)
 
 from ..sparse.estimator import MIN_PLAYERS, General, SparseFirst
 from ..sparse.stopping import usual_rows
@@ -31,10 +40,9 @@ class Auto:
         return max(problem.budget, 2)
 
     def expected_calls(self, problem: Problem) -> int:
-        if problem.budget_is_default and _suits_sparse(
-            problem.n, problem.order, problem.aggregator
-        ):
-            return min(usual_rows(problem.n), problem.budget)
+        n = problem.n
+        if problem.budget_is_default and _suits_sparse(n, problem.order, problem.aggregator):
+            return min(usual_rows(n), problem.budget)
         return self.plan(problem)
 
     def __call__(self, game: Game, aggregator: Aggregator, rng: Generator) -> Iterator[Estimate]:
@@ -62,11 +70,13 @@ def _choice(game: Game, aggregator: Aggregator) -> General:
 
 
 def _suits_sparse(n: int, order: int, aggregator: Aggregator) -> bool:
-    return n >= MIN_PLAYERS and order == 1 and is_semivalue(aggregator) and _is_mixture(aggregator)
+    return (
+        n >= MIN_PLAYERS and order == 1 and is_semivalue(aggregator) and _is_mixture(aggregator, n)
+    )
 
 
 def _general(game: Game, aggregator: Aggregator) -> General:
-    quick = game.cheap or game.n > MAX_PLAYERS_FOR_BAYES or not _is_mixture(aggregator)
+    quick = game.cheap or game.n > MAX_PLAYERS_FOR_BAYES or not _is_mixture(aggregator, game.n)
     if quick and game.order == 1:
         return Leverage()
     # Importing scipy takes longer than most of the runs that do not need it.
@@ -77,7 +87,9 @@ def _general(game: Game, aggregator: Aggregator) -> General:
     return bayes
 
 
-def _is_mixture(aggregator: Aggregator) -> bool:
+def _is_mixture(aggregator: Aggregator, n: int) -> bool:
+    if is_efficient(aggregator, max(n, 3)):  # Shapley's value is one, and this is far quicker
+        return True
     try:
         mixing_rule(aggregator)
     except ConfigError:
