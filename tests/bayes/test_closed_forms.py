@@ -1,7 +1,5 @@
 """The formulas, against brute force on the whole table."""
 
-import math
-
 import numpy as np
 import pytest
 
@@ -14,13 +12,7 @@ from apportion_estimators.bayes.prior import Prior
 from apportion_estimators.bayes.rules import Rules
 from apportion_estimators.bayes.search import find_rules
 from apportion_estimators.bayes.terms import signs
-
-
-class Beta:
-    """Beta Shapley with t ~ Beta(1, 4), which favours small coalitions."""
-
-    def size_probabilities(self, n):
-        return np.array([math.comb(n - k + 2, 3) for k in range(n)]) / math.comb(n + 3, 4)
+from estimators.known import Beta
 
 
 def random_kernel(n, seed=0):
@@ -30,7 +22,7 @@ def random_kernel(n, seed=0):
     return prior.kernel(rng.normal(size=prior.size)).plus([rules])
 
 
-@pytest.mark.parametrize("aggregator", ["shapley", "banzhaf", Beta()])
+@pytest.mark.parametrize("aggregator", ["shapley", "banzhaf", Beta(1, 4)])
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("n", [2, 3, 7])
 def test_every_term_has_the_indices_of_its_table(aggregator, order, n):

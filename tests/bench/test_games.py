@@ -3,7 +3,6 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import betabinom
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression
@@ -11,13 +10,9 @@ from sklearn.linear_model import LinearRegression
 import apportion
 import apportion_bench as bench
 from apportion import ConfigError
+from estimators.known import Beta
 
 DIABETES = [0.2748, -1.5375, 30.1054, 12.3698, -1.4082, 1.6525, 1.0961, 2.2693, 26.3574, -2.5867]
-
-
-class BetaShapley:
-    def size_probabilities(self, n):
-        return betabinom.pmf(np.arange(n), n - 1, 1, 4)
 
 
 def random_rules(n):
@@ -36,7 +31,7 @@ FORMULAS = {
 }
 
 
-@pytest.mark.parametrize("aggregator", ["shapley", "banzhaf", BetaShapley()])
+@pytest.mark.parametrize("aggregator", ["shapley", "banzhaf", Beta(1, 4)])
 @pytest.mark.parametrize("n", [1, 2, 3, 7])
 @pytest.mark.parametrize("family", FORMULAS)
 def test_closed_forms_equal_enumeration(family, n, aggregator):

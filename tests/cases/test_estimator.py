@@ -44,6 +44,17 @@ def test_cases_that_were_not_called_have_no_values_and_widen_the_errors():
     assert (np.abs(result.values - each.mean(1)) < 3 * result.std_errors).all()
 
 
+@pytest.mark.parametrize("passes", [False, True])
+def test_the_unit_and_origin_do_not_matter(passes):
+    table = mixed_kinds(11, n=5, cases=8)
+    table = 1.0 * (table > 0) if passes else table
+    plain = solved(table, 64, 0)
+    for unit, origin in (1e100, 0), (1e-200, 0), (1, 100):
+        moved = solved(unit * table + origin, 64, 0)
+        assert moved.values / unit == pytest.approx(plain.values, abs=1e-6)
+        assert moved.std_errors / unit == pytest.approx(plain.std_errors, abs=1e-6)
+
+
 @pytest.mark.parametrize("constant", [0.0, 1e6])
 def test_payoffs_that_never_change_settle_nothing(constant):
     result = solved(np.full((256, 12), constant), 150, 0)

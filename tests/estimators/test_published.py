@@ -5,7 +5,7 @@ import pytest
 
 import apportion
 from apportion import Budget, ConfigError
-from apportion_bench import load_game
+from apportion_bench import comparison, load_game
 from estimators.known import SAMPLERS, Recorder, from_table, network, run
 
 SINGLETONS_FIRST = {"kind": "mc", "include_minimal_masks": True}
@@ -42,18 +42,13 @@ K_SII_ERRORS = {
 }
 
 
-def comparison(masks):
-    level = masks @ np.arange(1, masks.shape[1] + 1)
-    return level + 0.2 * level**2 / masks.shape[1]
-
-
 def comparison_values(n):
     return {8: 1.9, 5: 1.6}[n] * np.arange(1, n + 1)
 
 
 @pytest.mark.parametrize("n", [5, 8])
 def test_exact_values_of_the_comparison_game(n):
-    result = run(comparison, n, "exact")
+    result = run(comparison(n), n, "exact")
     assert result.values == pytest.approx(comparison_values(n))
     assert result.metrics.executed == 2**n
     assert not result.std_errors.any()
@@ -101,7 +96,7 @@ def test_floors(estimator, floor):
 
 @pytest.mark.parametrize("estimator", ["mc", "leverage", "kernel", "odd"])
 def test_two_evaluations_give_an_equal_split_of_unknown_error(estimator):
-    result = run(comparison, 8, estimator, 2)
+    result = run(comparison(8), 8, estimator, 2)
     assert result.values == pytest.approx([68.4 / 8] * 8)
     assert np.isnan(result.std_errors).all()
 
@@ -127,15 +122,15 @@ def test_error_ceilings(n, budget, ceilings):
     estimators = SINGLETONS_FIRST, "complementary", "neyman_cc"
     for estimator, floor, ceiling in zip(estimators, floors, ceilings, strict=True):
         offer = Budget(fraction=budget) if budget < 1 else max(budget, floor)
-        runs = [run(comparison, n, estimator, offer, seed=seed).values for seed in range(10)]
+        runs = [run(comparison(n), n, estimator, offer, seed=seed).values for seed in range(10)]
         assert np.abs(runs - truth).sum(1).mean() / truth.sum() <= ceiling, estimator
 
 
 def test_leave_one_out_is_labelled_and_not_made_to_add_up():
-    result = run(comparison, 8, "loo", Budget(fraction=1.0))
+    result = run(comparison(8), 8, "loo", Budget(fraction=1.0))
     assert result.index == "loo"
     assert result.metrics.executed == 10
-    assert result.values == pytest.approx(68.4 - comparison(~np.eye(8, dtype=bool)))
+    assert result.values == pytest.approx(68.4 - comparison(8)(~np.eye(8, dtype=bool)))
 
 
 @pytest.mark.parametrize("estimator", VALUE_ERRORS)

@@ -52,15 +52,17 @@ class FactorModel:
         self._own_precisions = np.zeros(self._is_pair.shape)
         self._cells = np.arange(len(counts))[:, None] * len(masks) + self._at
 
-        self.is_binary, levels = is_pass_or_fail(payoffs), np.bincount(cases, payoffs) / counts
+        self.is_binary = is_pass_or_fail(payoffs)
+        self.offset = float(payoffs.min() if self.is_binary else payoffs.mean())
+        self.unit = float(np.ptp(payoffs)) or 1.0
+        """A payoff is `offset` plus this times the model's own number."""
+        scaled = (payoffs - self.offset) / self.unit  # so that no square overflows or vanishes
+        levels = np.bincount(cases, scaled) / counts
         if self.is_binary:
-            self.offset, self.unit = float(payoffs.min()), float(np.ptp(payoffs))
-            rates = ((levels - self.offset) / self.unit).clip(0.1, 0.9)
-            start = np.sign(payoffs - payoffs.mean()) + 0.7 * ndtri(rates)[cases]
+            start = 2 * scaled - 1 + 0.7 * ndtri(levels.clip(0.1, 0.9))[cases]
         else:
-            self.offset = float(payoffs.mean())
-            self.unit = float((payoffs - levels[cases]).std() or payoffs.std() or 1.0)
-            start = (payoffs - self.offset) / self.unit
+            spread = (scaled - levels[cases]).std() or scaled.std() or 1.0
+            start, self.unit = scaled / spread, self.unit * spread
         self._y[self._is_call] = start[order]
         self._signs = np.where(self._y < 0, -1, 1)
 

@@ -42,9 +42,9 @@ def estimate(
     means, spreads, each = [], [], RunningMean()
     for drawn in _draws(model, _joint_kernels(model, rule), rng, _SPELLS):
         values = (drawn[:, size:] > 0) @ rule.weights.T if model.is_binary else drawn[:, size:]
-        each.add(values[None] * model.unit)
-        means.append(values.mean(0) * model.unit)
-        spreads.append(values.var(0, ddof=1) * model.unit**2 if used > 1 else values[0] * np.nan)
+        each.add(values[None])
+        means.append(values.mean(0))
+        spreads.append(values.var(0, ddof=1) if used > 1 else values[0] * np.nan)
     widening = _WIDENING_OF_PASSES if model.is_binary else _WIDENING
     within = np.var(means, axis=0)[:-2] * widening**2
     between = np.mean(spreads, axis=0)[:-2] / used * student_factor(used - 1) ** 2
@@ -56,7 +56,8 @@ def estimate(
     if np.allclose(rule.weights[:-2].sum(0), rule.weights[-1] - rule.weights[-2]):
         # Such values add up but for the jitter.
         mean[:-2] += (mean[-1] - mean[-2] - mean[:-2].sum()) / len(within)
-    own, new = np.sqrt([within + between * (1 - used / count), within + between])
+    own, new = model.unit * np.sqrt([within + between * (1 - used / count), within + between])
+    mean, shown = model.unit * mean, model.unit * shown
     return CaseEstimate(mean[:-2], own, new, mean[-2:] + model.offset, shown[0].T, shown[1].T)
 
 

@@ -64,8 +64,8 @@ class Sampling:
     def _round(self, number: int, cases: Ints) -> None:
         known = np.nan_to_num(self._payoffs[cases, :2])
         # Cases are told apart by their gain from the empty to the grand coalition.
-        gains = known[:, 1] - known[:, 0] + 1e-9 * self._rng.random(len(cases))
-        blocks = design.dealt(np.argsort(gains), self._blocks, self._rng)
+        order = np.lexsort([self._rng.random(len(cases)), known[:, 1] - known[:, 0]])
+        blocks = design.dealt(order, self._blocks, self._rng)
         pairs = (1 + (number - 1) * self._blocks + blocks) * (number > 0)
         self._call(cases.repeat(2), (2 * pairs[:, None] + np.arange(2)).ravel())
 
