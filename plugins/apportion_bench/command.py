@@ -92,6 +92,8 @@ def bench(
         game, players = f"{game}:{players}", None
     if (players is not None or vectorized) != _names_function(game) or (vectorized and not players):
         raise ConfigError("A function is given as module:function together with --players N.")
+    if output and game is not None and players is None:
+        raise ConfigError("--output is for a function or a prompt: this game has one payoff.")
     settings |= flags.given(aggregator=aggregator, order=order, unions=unions)
     merged = merge_config(config, backend, options, **settings)
     aggregator, order = merged.explanation.aggregator, merged.explanation.order
@@ -151,7 +153,8 @@ def _own_game(
     if function is None or players is None:
         return read_input(file) if file else text, config
     payoff = apportion.build("backend", function)
-    return apportion.function_config(payoff, players, vectorized=vectorized)
+    wanted = {name: getattr(config.explanation, name) for name in ("aggregator", "order", "unions")}
+    return apportion.function_config(payoff, players, vectorized=vectorized, **wanted)
 
 
 def _check_files(

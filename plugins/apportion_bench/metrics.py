@@ -6,8 +6,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from apportion import Z_95, ConfigError, Floats, Masks
 
@@ -65,11 +65,11 @@ def _rank_metrics(exact: Floats, estimate: Floats, k: int) -> dict[str, float]:
     k = min(k, int(np.count_nonzero(exact)))
     top = np.abs(exact) >= np.sort(np.abs(exact))[-k]
     return {
-        "kendall_tau": _correlation(stats.kendalltau, exact, estimate),
-        "spearman": _correlation(stats.spearmanr, exact, estimate),
+        "kendall_tau": _correlation(scipy.stats.kendalltau, exact, estimate),
+        "spearman": _correlation(scipy.stats.spearmanr, exact, estimate),
         # When the top k are all there are, any estimate would be perfect.
         "precision_at_k": _precision(top, np.abs(estimate), k) if 0 < k < len(top) else math.nan,
-        "kendall_tau_at_k": _correlation(stats.kendalltau, exact[top], estimate[top]),
+        "kendall_tau_at_k": _correlation(scipy.stats.kendalltau, exact[top], estimate[top]),
     }
 
 

@@ -107,7 +107,7 @@ def feature_game(
 def _payoffs_only(config: ConfigLike) -> Config:
     """The config without the settings that the benchmark varies."""
     loaded = Config.load(config)
-    kept = evolve(loaded.explanation, estimator="auto", budget=None, order=1)
+    kept = evolve(loaded.explanation, estimator="auto", aggregator="shapley", budget=None, order=1)
     return evolve(loaded, explanation=kept)
 
 

@@ -82,6 +82,29 @@ def test_a_function_can_be_saved_as_a_game(bench):
     assert bench(f"own_game:sizes --players 6 --vectorized {plan}")[0] == 0
 
 
+@pytest.mark.parametrize(
+    "game",
+    [
+        ["own_game:squares", "--players", "5"],
+        ["--backend", "own_game:cats", "--partitioner", "words", "--text", "a cat sat on it"],
+    ],
+)
+def test_owen_values_of_your_own_game(bench, game):
+    line = "--aggregator owen_value --budgets 32 --seeds 1 --json"
+    [row] = json.loads(bench(line, *game, "--unions", "{x: [0, 1, 2], y: [3, 4]}")[1])["rows"]
+    assert (row["status"], row["calls"], row["sse"]) == ("ok", 20, pytest.approx(0))
+
+
+def test_owen_values_without_unions_are_refused_before_any_call(bench):
+    code, _, err = bench("own_game:squares --players 5 --aggregator owen_value")
+    assert (code, calls()) == (2, [])
+    assert "unions" in err
+
+
+def test_a_stored_game_has_no_other_output(bench):
+    assert "one payoff" in bench("wine_mlp --output 1")[2]
+
+
 def test_a_prompt_is_paid_for_once(bench):
     line = "--backend own_game:cats --partitioner words --estimators leverage --json --text"
     for _ in range(2):
