@@ -11,6 +11,10 @@ import pytest
 from report import samples
 
 nbformat = pytest.importorskip("nbformat")
+NO_DIALOGS = {
+    "notebook-extension/tracker": {"autoStartDefaultKernel": True},
+    "apputils-extension/notification": {"fetchNews": "false"},
+}
 RESULTS = [samples.features(20, ["no", "yes"]), samples.needle(), samples.marked_up()]
 
 
@@ -26,8 +30,10 @@ def open_notebook(browser, tmp_path_factory):
         ]
         cell = nbformat.v4.new_code_cell(name, outputs=outputs)
         nbformat.write(nbformat.v4.new_notebook(cells=[cell]), folder / f"{name}.ipynb")
-    (settings := folder / "lab/user-settings/@jupyterlab/notebook-extension").mkdir(parents=True)
-    (settings / "tracker.jupyterlab-settings").write_text('{"autoStartDefaultKernel": true}')
+    for name, settings in NO_DIALOGS.items():
+        path = folder / f"lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(settings))
     sign = [
         sys.executable,
         "-c",

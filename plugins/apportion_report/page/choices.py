@@ -14,7 +14,6 @@ from ..wording import count, feature_value, output_name
 
 MAX_LABELS = 50_000
 """A longer menu stalls a browser."""
-DOUBLE_PRECISION_CELLS = 50_000
 
 
 class Menu(NamedTuple):
@@ -36,11 +35,12 @@ class Choices:
     menus: list[Menu] = field(factory=list)
     omissions: list[str] = field(factory=list)
 
-    def packed(self) -> dict[str, Any]:
+    def packed(self, cells: int) -> dict[str, Any]:
         """Base64 floats. Each choice is in units of its own scale, which single precision needs."""
         scales = np.nan_to_num(np.abs(self.values)).max(1, keepdims=True)
         scales[scales == 0] = 1
-        size = 8 if self.values.size <= DOUBLE_PRECISION_CELLS else 4
+        # Cents on large amounts need double precision, and a small table can spare the room.
+        size = 8 if scales.max() >= 1e4 or self.values.size <= cells // 100 else 4
         return {
             "floatBytes": size,
             "scales": _encoded(scales, 8),

@@ -71,7 +71,7 @@ def context_of(given: Result, cells: int) -> dict[str, Any]:
         "levels": list(charts.levels(result)),
         "swarms": list(charts.swarms(result, names)),
         "data": {
-            **offered.packed(),
+            **offered.packed(cells),
             "names": names,
             "featureValues": choices.feature_values(result, offered.menus),
             "scaling": scaling,

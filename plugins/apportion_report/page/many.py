@@ -17,7 +17,7 @@ from .context import context_of
 from .document import fill
 
 MAX_ENTRIES = 20_000
-MAX_REPORT_CHARACTERS = 40_000_000
+MAX_REPORT_CHARACTERS = 100_000_000
 """Of all reports together. Later results have their line only."""
 CELLS_EACH = 100_000
 MAX_RECURRING = 5

@@ -118,7 +118,7 @@ class Report {
     const mark = box?.querySelector(`[data-player="${best}"]`)?.getBoundingClientRect();
     if (!mark) return;
     const frame = box.getBoundingClientRect();
-    if (mark.top < frame.top || mark.bottom > frame.bottom) {
+    if (mark.top < frame.top || mark.bottom > frame.bottom - frame.height / 4) {
       box.scrollTop += mark.top - frame.top - frame.height / 3;
     }
   }

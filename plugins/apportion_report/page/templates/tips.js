@@ -29,7 +29,7 @@ function offerTips(report) {
     tip.hidden = false;
     // A player can wrap over several lines: point at the one under the pointer.
     const lines = [...target.getClientRects()], frame = root.getBoundingClientRect();
-    const line = lines.find((box) => event.clientY <= box.bottom) ?? lines.at(-1);
+    const line = lines.find((box) => event.clientY <= box.bottom) ?? lines[0];
     const left = (event.clientX ?? line.left) - frame.left - 12;
     const fitsBelow = line.bottom + tip.offsetHeight + 8 < Math.min(innerHeight, frame.bottom);
     const top = fitsBelow ? line.bottom + 6 : line.top - tip.offsetHeight - 6;
