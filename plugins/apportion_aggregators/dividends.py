@@ -48,7 +48,7 @@ class DividendIndex(ABC):
             for player in range(n):
                 halves = sums.reshape(-1, 2, 2**player, table.shape[1])
                 halves[:, 0] += halves[:, 1]
-            return sums[list(map(sum, combinations(bits, size)))]
+            return np.asarray(sums[list(map(sum, combinations(bits, size)))])
 
         levels = [terms_of(size, game.order) for size in range(1, min(game.order, n) + 1)]
         return self._estimate(game, terms_of(1, 1), members, np.concatenate(levels))

@@ -69,7 +69,7 @@ class Auditor:
         margin: float = MARGIN,
         system: bool = False,
     ) -> None:
-        if not (isinstance(margin, Real) and 0 <= float(margin) < math.inf):
+        if not (isinstance(margin, float | Real) and 0 <= margin < math.inf):
             raise ConfigError(f"The margin must be a number of at least 0, not {margin!r}.")
         self._original, self._is_system, self._margin = prompt, system, float(margin)
         self._prompt = as_system(prompt) if system else prompt

@@ -134,7 +134,7 @@ def _labelled(estimators: Estimators) -> dict[str, Any]:
 def _seeds(given: Any) -> Sequence[int]:
     if isinstance(given, Integral):
         return range(min(int(given), MAX_TRIALS + 1))
-    seeds = list(given) if isinstance(given, Iterable) else [None]
+    seeds: list[Any] = list(given) if isinstance(given, Iterable) else [None]
     if not all(isinstance(seed, Integral) and int(seed) >= 0 for seed in seeds):
         raise ConfigError("Seeds are a count, or a list of whole numbers from 0 up.")
     return list(dict.fromkeys(map(int, seeds)))

@@ -28,7 +28,7 @@ from .goal import Reading, adding_up
 
 type Numbers = NDArray[Any]
 """Real or complex."""
-_CELLS_AT_ONCE = 2**15
+_CELLS_AT_ONCE = 2**17
 _NEARLY_ZERO = 1e-150  # so that a factor can be divided out again
 
 

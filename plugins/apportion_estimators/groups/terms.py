@@ -138,7 +138,8 @@ def _rule(term: _TermWeights, others: int) -> tuple[Floats, Floats]:
     wanted, present = term.size_probabilities(degree + 1), np.arange(degree + 1)[:, None]
 
     def bernstein(t: Floats) -> Floats:
-        return np.exp(log_binomials(degree))[:, None] * t**present * (1 - t) ** present[::-1]
+        ways = np.exp(log_binomials(degree))[:, None]
+        return np.asarray(ways * t**present * (1 - t) ** present[::-1])
 
     if wanted.min() >= 0:
         with suppress(ConfigError):
