@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .contracts import Floats, Masks
     from .result.result import Result
 
+HIDDEN = "***"
 _URL_LOGIN = re.compile(r"(?<=://)[^\s/]*@")
 _PASSWORD = re.compile(r"((?:password|pwd|secret|key|token|signature)=)[^\s;&'\"]+", re.I)
 _URL_QUERY = re.compile(r"(://[^\s?]{0,2000}\?)[^\s'\"]+")

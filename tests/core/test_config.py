@@ -1,3 +1,4 @@
+import json
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
@@ -146,3 +147,10 @@ def test_any_settings_give_a_plan_or_a_config_error(explanation):
     with suppress(ConfigError):
         plan = apportion.plan("a b c", {"backend": len, "explanation": explanation})
         assert 2 <= plan.coalitions <= 8
+
+
+def test_a_long_log_is_json_but_endless_nesting_is_not():
+    log = [{"role": "user", "content": "Hello."}] * 40_000
+    assert apportion.parse_json(json.dumps(log), "log.json") == log
+    with pytest.raises(ConfigError, match="nested more than 100"):
+        apportion.parse_json("[" * 200 + "]" * 200, "log.json")

@@ -138,3 +138,34 @@ def test_a_plan_counts_the_repeats(budget):
     config = words(apportion.FunctionBackend(str.upper, repeats=4), budget=budget)
     plan = apportion.plan("a b c d e", config)
     assert explain("a b c d e", config).metrics.executed == plan.coalitions + plan.repeats
+
+
+def test_manifests_of_two_stored_functions_do_not_share_replies():
+    results = [
+        explain("a 7", words({"function": name, "fingerprint": name}))
+        for name in ("builtins:len", "builtins:bool")
+    ]
+    for result in results:
+        assert explain("a 7", result.manifest["config"]).values.tolist() == result.values.tolist()
+
+
+def test_a_plain_function_takes_an_answer():
+    def model(text):
+        return "yes" if "b" in text else "no"
+
+    model.fingerprint = "model"
+    result = explain("a b", words({"kind": model, "answer": "no"}, scorer="contains"))
+    assert (result.answer, result.values.round().tolist()) == ("no", [0, -1])
+    assert explain("a b", words(model)).metrics.executed <= 1
+
+
+def test_a_stored_run_renders_each_coalition_once():
+    render = Counting(lambda mask: mask.tolist())
+
+    class Bits:
+        def partition(self, source, backend):
+            return apportion.Partition(range(6), render)
+
+    backend = apportion.FunctionBackend(sum, fingerprint="sum", repeats=0)
+    explain("", {"backend": backend, "explanation": {"partitioner": Bits()}})
+    assert len(render.calls) <= 2**6 + 4

@@ -1,6 +1,7 @@
 """Reads YAML, TOML and JSON so that a value means what its author typed."""
 
 import json
+import math
 import re
 import tomllib
 from collections.abc import Callable, Iterable
@@ -14,8 +15,8 @@ from ..errors import ConfigError
 from ..files import read_text
 
 MAX_CHARACTERS = 200_000
-MAX_DEPTH = 20
-MAX_VALUES = 100_000
+MAX_DEPTH = 100
+MAX_YAML_VALUES = 100_000
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -54,8 +55,8 @@ def read_config(path: str | PathLike[str]) -> Any:
 
 def parse_yaml(text: str, where: str) -> Any:
     def parse() -> Any:
-        # Aliases are counted before they are expanded.
-        _check_size(yaml.compose(text, _Loader), _node_children)
+        # A few aliases can stand for billions of values, so they are counted before they expand.
+        _check_size(yaml.compose(text, _Loader), _node_children, MAX_YAML_VALUES)
         return yaml.load(text, _Loader)
 
     return _parsed(parse, "YAML", where)
@@ -106,14 +107,16 @@ def _node_children(node: Any) -> Iterable[Any]:
     return node.value if isinstance(node, yaml.SequenceNode) else ()
 
 
-def _check_size(root: Any, children: Callable[[Any], Iterable[Any]]) -> None:
+def _check_size(
+    root: Any, children: Callable[[Any], Iterable[Any]], most: float = math.inf
+) -> None:
     level, count = [root], 0
     for _ in range(MAX_DEPTH + 1):
         parents, level = level, []
         for parent in parents:
             level.extend(children(parent))
-            if count + len(level) > MAX_VALUES:
-                raise ValueError(f"it holds more than {MAX_VALUES:,} values")
+            if count + len(level) > most:
+                raise ValueError(f"it holds more than {most:,} values")
         if not level:
             return
         count += len(level)

@@ -36,8 +36,8 @@ def prepare(
         return str(text)
 
     def recall(fingerprint: str, inputs: Sequence[Any]) -> list[list[Reply]]:
-        keys = ReplyKeys(fingerprint, partition, by_mask=False)
-        draws = [keys.of_inputs(inputs, draw) for draw in (Draw.FIRST, Draw.REPEAT, Draw.ANSWER)]
+        keys, digests = ReplyKeys(fingerprint, partition, by_mask=False), [*map(digest, inputs)]
+        draws = [keys.of_digests(digests, draw) for draw in (Draw.FIRST, Draw.REPEAT, Draw.ANSWER)]
         with Store() as store:
             found = store.get([key for draw in draws for key in draw]) if settings.store else {}
         return [[found[key] for key in own if key in found] for own in zip(*draws, strict=True)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import ConfigError, suggest
+from ..errors import HIDDEN, ConfigError, suggest
 from ..hookspecs import KINDS
 from .discovery import Offer, catalogue, is_reference, load
 
@@ -35,6 +35,9 @@ def select(kind: str, spec: object) -> tuple[Any, Offer]:
     options = dict(spec) if isinstance(spec, Mapping) else {"kind": spec}
     offer = find(kind, options.pop("kind", DEFAULT))
     target = load(offer)
+    # A manifest hides a fingerprint, and what stands for it there must not become one.
+    if options.get("fingerprint") == HIDDEN:
+        del options["fingerprint"]
     # A name such as `auto` may stand for another component, which depends on the options.
     if hasattr(target, "delegate"):
         chosen = (target() if isinstance(target, type) else target).delegate(options)

@@ -1,6 +1,7 @@
 """The components that a config names, checked together before any model loads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from inspect import isroutine
 from typing import Any, Self
 
 from attrs import evolve, frozen
@@ -11,7 +12,8 @@ from ..errors import ConfigError
 from ..payoffs.functions import FunctionBackend
 from ..registry import adapters
 from ..registry.adapters import adapt
-from ..registry.lookup import offers
+from ..registry.discovery import load
+from ..registry.lookup import find, offers
 from ..registry.options import configure
 
 
@@ -60,8 +62,7 @@ class Components:
 
     def with_backend_options(self, **options: Any) -> Self:
         """For another answer. A backend keeps its model outside itself, so that copies share it."""
-        changed = configure(self.backend.component, options, "backend")
-        return evolve(self, backend=evolve(_backend(changed), offer=self.backend.offer))
+        return evolve(self, backend=_with_options(self.backend, options))
 
     def _check(self) -> None:
         name, budget = self.estimator.offer.name, self.settings.budget
@@ -84,11 +85,31 @@ class Components:
 
 
 def _backend(spec: object) -> adapters.AdaptedBackend:
+    options = dict(spec) if isinstance(spec, Mapping) else {}
+    if (
+        "kind" in options
+        and isroutine(load(find("backend", kind := options.pop("kind"))))
+        and options
+    ):
+        return _with_options(_backend(kind), options)
     backend = adapt(adapters.AdaptedBackend, spec)
     if backend.prepare or backend.evaluate:
         return backend
-    function = FunctionBackend(
-        backend.component, backend.current_fingerprint(), repeats=backend.repeats
-    )
+    function = _as_function_backend(backend)
     form = function.form or backend.form
     return evolve(backend, prepare=function.prepare, form=form, takes_cases=function.takes_cases)
+
+
+def _as_function_backend(backend: adapters.AdaptedBackend) -> FunctionBackend:
+    return FunctionBackend(
+        backend.component, backend.current_fingerprint(), repeats=backend.repeats
+    )
+
+
+def _with_options(
+    backend: adapters.AdaptedBackend, options: Mapping[str, Any]
+) -> adapters.AdaptedBackend:
+    """A plain function takes those of the backend `function`."""
+    if isroutine(backend.component):
+        return _backend(configure(_as_function_backend(backend), options, "backend"))
+    return evolve(_backend(configure(backend.component, options, "backend")), offer=backend.offer)

@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..errors import redact
+from ..errors import HIDDEN, redact
 from ..files import plain
 from ..prices import Price
 from ..registry.lookup import reference
@@ -80,7 +80,7 @@ def _public(value: Any, depth: int = 0) -> Any:
         return plain(value)
     if depth < _DEEPEST and isinstance(value, Mapping):
         return {
-            str(key): "***" if _is_secret(key, item) else _public(item, depth + 1)
+            str(key): HIDDEN if _is_secret(key, item) else _public(item, depth + 1)
             for key, item in islice(value.items(), _LONGEST_LIST)
         }
     if depth < _DEEPEST and isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST:

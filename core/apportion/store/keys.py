@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from attrs import define
+from attrs import define, field
 
 from ..contracts import Masks, Partition
 
@@ -32,17 +32,28 @@ class ReplyKeys:
     partition: Partition
     by_mask: bool
     """A coalition and the players' names are all there is to an input."""
+    _input_digests: dict[bytes, bytes] = field(factory=dict, init=False)
+    """By packed mask, since a picture or a long context is slow to render and digest again."""
 
     def of(self, masks: Masks, draw: Draw = Draw.FIRST, inputs: Any = None) -> list[bytes]:
         """`inputs` are the masks rendered, if they are at hand."""
+        names = [row.tobytes() for row in np.packbits(masks, axis=1)]
         if self.by_mask:
-            prefix = self._prefix_for(draw)
-            return [extend(prefix, row.tobytes()) for row in np.packbits(masks, axis=1)]
-        return self.of_inputs(self.partition.inputs(masks) if inputs is None else inputs, draw)
+            return self.of_digests(names, draw)
+        known = self._input_digests
+        if new := [row for row, name in enumerate(names) if name not in known]:
+            rendered = (
+                self.partition.inputs(masks[new])
+                if inputs is None
+                else [inputs[row] for row in new]
+            )
+            known.update(zip((names[row] for row in new), map(digest, rendered), strict=True))
+        return self.of_digests([known[name] for name in names], draw)
 
-    def of_inputs(self, inputs: Sequence[Any], draw: Draw) -> list[bytes]:
+    def of_digests(self, digests: Sequence[bytes], draw: Draw) -> list[bytes]:
+        """From what stands for each input: its `digest`, or its packed mask."""
         prefix = self._prefix_for(draw)
-        return [extend(prefix, digest(rendered)) for rendered in inputs]
+        return [extend(prefix, each) for each in digests]
 
     def _prefix_for(self, draw: Draw) -> bytes:
         # A draft depends on the whole input, and not only on what is left of it.
