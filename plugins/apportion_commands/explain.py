@@ -19,6 +19,9 @@ _MANY = ".jsonl", ".ndjson"
 _MEDIA = {
     **dict.fromkeys((".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff"), "image"),
     **dict.fromkeys((".jfif", ".pgm", ".ppm", ".webp"), "image"),
+    # Phones save these. The partitioner says which formats it reads instead.
+    **dict.fromkeys((".heic", ".heif"), "image"),
+    **dict.fromkeys((".aac", ".m4a"), "audio"),
     **dict.fromkeys((".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".wav"), "audio"),
 }
 

@@ -130,6 +130,11 @@ def _read_lines(file: Path, components: Components) -> Iterator[_Line]:
     work = digest(what_changes_values(manifest_of(components)), own_sources(components)).hex()
     repeats = Counter[str]()
     for number, text in enumerate(read_text(file).split("\n"), 1):
+        if text.strip() in ("[", "{") and not repeats:
+            raise ConfigError(
+                f"{file} spreads its JSON over several lines. Write one input a line, or for a "
+                "single input name the file .json."
+            )
         if text := text.strip():
             repeats[text] += 1
             yield _Line(number, text, digest(text, repeats[text], work).hex())

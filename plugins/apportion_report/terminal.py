@@ -127,7 +127,7 @@ class _Rows:
     @property
     def strength(self) -> Floats:
         """From -1 to 1. Several outputs give their mean absolute value."""
-        return self.raw.values / self.raw.scale
+        return np.nan_to_num(self.raw.values / self.raw.scale)
 
     @property
     def ranking(self) -> Ints:
@@ -206,7 +206,7 @@ def _table(
         numbers = list(zip(labels, values.T, strict=True))
     else:
         numbers = [(f"mean |{heading}|", np.abs(values).mean(1))]
-    scale = max(float(np.abs(column).max()) for _, column in numbers) or 1
+    scale = max(float(np.abs(np.nan_to_num(column)).max()) for _, column in numbers) or 1
     columns = [
         [title, *(number(x, scale, plain=True) for x in column)] for title, column in numbers
     ]

@@ -29,16 +29,16 @@ def save_small(png, name):
 
 
 def screenshot(result):
-    """The page down to the end of its ranking."""
+    """The page down to the sixth row of its ranking."""
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
         path = Path(folder, "report.html")
         result.save(path)
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 960, "height": 1200}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 960, "height": 760}, device_scale_factor=1.5)
         page.goto(path.as_uri())
-        ranking = page.locator(".ap-ranking").bounding_box()
-        height = ranking["y"] + ranking["height"] + 20
-        return page.screenshot(clip={"x": 0, "y": 0, "width": 960, "height": height})
+        height = page.locator("[data-row]").nth(6).bounding_box()["y"]
+        clip = {"x": 0, "y": 0, "width": 960, "height": height}
+        return page.screenshot(clip=clip, full_page=True)
 
 
 def gallery(answer):

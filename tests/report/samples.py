@@ -205,6 +205,7 @@ SAMPLES = {
     "one_player": lambda: result_of(["only"], [2.0]),
     "zeros": lambda: result_of(range(3), np.zeros(3)),
     "unknown_errors": lambda: result_of([("a", 1), "b", "b"], [1, -2, 3], np.full(3, np.nan)),
+    "unknown_value": lambda: result_of("abc", [1, np.nan, 2], np.ones(3), grand_value=3),
     "precise": lambda: result_of("abc", [10, -2, 0], np.array([1e-5, 0.1, 0])),
     "tiny": lambda: result_of("abc", [1e-60, -2e-60, 3e-61], np.full(3, 2e-61)),
 }

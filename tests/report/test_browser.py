@@ -249,6 +249,11 @@ def test_every_row_and_class_can_be_chosen_apart(show):
     assert page.locator(".ap-ranking .ap-names").nth(4).text_content() == "region"
 
 
+def test_one_row_is_named_beside_the_menu_of_its_outputs(show):
+    page = show(samples.features(5, ["no", "yes"]).select(row=3))
+    assert page.locator(".ap-showing .ap-controls").inner_text().startswith("row 3")
+
+
 def test_rows_past_the_limit_still_count_in_the_means(show, monkeypatch):
     monkeypatch.setattr(renderers, "PAGE_CELLS", 7 * 3 * 11)
     result = samples.features(50, ["no", "yes"])

@@ -18,6 +18,7 @@ LINES = [{"id": "<b>q1</b>", "input": "red fox"}, "", {"input": "a red hen"}, {"
 def run(folder, line):
     (folder / "own.py").write_text("def payoff(text):\n    return 2.0 * ('red' in text)\n")
     (folder / "in.jsonl").write_text("\n".join(each and json.dumps(each) for each in LINES))
+    (folder / "array.jsonl").write_text(json.dumps(LINES, indent=2))
     command = [sys.executable, "-m", "apportion", *line.split()]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
@@ -47,6 +48,7 @@ def test_a_jsonl_gives_one_page_with_or_without_out_and_again_from_its_results(t
     [
         ("explain --file in.jsonl --backend own:payoff --save a.png", "--html"),
         ("explain --file in.jsonl --backend own:payoff --out a --html a", "a file each"),
+        ("explain --file array.jsonl --backend own:payoff", "one input a line"),
         ("report in.jsonl --html a.html", "in.jsonl has no result on line 1"),
     ],
 )

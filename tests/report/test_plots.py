@@ -97,6 +97,11 @@ def test_a_beeswarm_colours_each_row_by_its_own_feature(ax):
     assert (np.diff(dots.get_array()[np.argsort(own)]) >= 0).all()
 
 
+def test_a_beeswarm_keeps_the_payoffs_units_after_a_normalizer():
+    result = samples.features(30)
+    assert render(result.normalized("min_max"), "beeswarm") == render(result, "beeswarm")
+
+
 def test_convergence_follows_the_history(ax):
     result = samples.with_history(samples.result_of(["_a", "b", "c"], [9, -5, 0.1]))
     plots.convergence(result, ax, top=2)

@@ -57,3 +57,27 @@ def test_rows_with_several_classes(tmp_path, plot):
     saved.save(tmp_path / "a.svg", plot)
     assert "petal length (cm)" in (tmp_path / "a.svg").read_text(encoding="utf-8")
     assert saved._repr_html_() == result._repr_html_()
+
+
+def test_a_question_about_a_file_is_cited_and_a_saved_result_is_shown_again(tmp_path):
+    def run(*words):
+        command = [sys.executable, "-m", "apportion", *words]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    (tmp_path / "own.py").write_text(
+        "import apportion\n"
+        "class Model:\n"
+        "    def prepare(self, task):\n"
+        "        def evaluate(texts):\n"
+        "            return [[2.0 * ('Ada' in text and 'Who?' in text)] for text in texts]\n"
+        "        return apportion.Evaluator(evaluate, answer='Ada.', parts=['Ada.'])\n"
+    )
+    (tmp_path / "notes.txt").write_text("It is very wet here. The keeper is Ada.\n")
+    flags = ["--backend", "own:Model", "--partitioner", "sentences", "--cite", "--save", "a.json"]
+    printed = run("explain", "Who?", "--file", "notes.txt", *flags).stdout
+    assert printed.startswith("Ada.\n    [1] 2.000  The keeper is Ada.\n\nThe payoff is")
+    assert run("report", "a.json", "--cite").stdout == printed
+    assert "give no text" in run("explain", "Who?", "--file", "a.json", *flags[:2]).stderr
+    solve(tmp_path, "--save", "table.json")
+    uncited = run("report", "table.json", "--cite")
+    assert "Citations need" in uncited.stderr and "Shapley values, exact" in uncited.stdout

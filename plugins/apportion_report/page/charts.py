@@ -63,7 +63,7 @@ def tints(view: View) -> list[Tint]:
 
 def _chart(view: View, chosen: Ints, names: Iterable[Sequence[str]]) -> Chart:
     scale, unsure = view.scale, view.unsure
-    values, reaches = view.values / scale, np.nan_to_num(Z_95 * view.errors / scale)
+    values, reaches = np.nan_to_num([view.values / scale, Z_95 * view.errors / scale])
     rows = [
         Row(
             i,

@@ -115,4 +115,6 @@ def method(result: Result) -> list[tuple[str, str]]:
     """The few settings that a reader asks about first."""
     known = dict(_flattened(result.manifest))
     rows = [(name, _text(known[key])) for name, key in MAIN_SETTINGS.items() if key in known]
+    # The core's own wrappers around a function are nothing that the user chose.
+    rows = [(name, text) for name, text in rows if not text.startswith("apportion.")]
     return [*rows, ("Stopped because", one_line(result.stop_reason, 200))]

@@ -4,8 +4,6 @@ import re
 from statistics import median
 from typing import NamedTuple
 
-import numpy as np
-
 from apportion import ConfigError, Parts, Result, label_text
 
 from ..answer import offsets_of, parts_between
@@ -85,8 +83,8 @@ def span_of(result: Result, pieces: Parts | None) -> range:
 
     def mismatch(place: tuple[int, int]) -> float:
         inside = parts_between(offsets, *place)
-        payoffs = parts.base_values[inside].sum(), parts.grand_values[inside].sum()
-        return float(np.abs(np.subtract(payoffs, [result.base_value, result.grand_value])).sum())
+        base, grand = parts.base_values[inside].sum(), parts.grand_values[inside].sum()
+        return float(abs(base - result.base_value) + abs(grand - result.grand_value))
 
     place = min((match.span(1) for match in found), key=mismatch, default=None)
     return parts_between(offsets_of(pieces), *place) if place else range(0)

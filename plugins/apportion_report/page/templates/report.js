@@ -79,7 +79,7 @@ class Report {
 
   paint(element, i) {
     const { values, errors, scale } = this.view;
-    element.style.setProperty("--v", (values[i] / scale).toFixed(3));
+    element.style.setProperty("--v", (values[i] / scale || 0).toFixed(3));
     element.classList.toggle("ap-neg", values[i] < 0);
     element.classList.toggle("ap-unsure", isUnsure(values[i], errors[i]));
   }
@@ -146,12 +146,13 @@ class Report {
     const columns = caseColumns.map((cells) => (i) => cells[i]);
     if (scaling) columns.unshift(scaled(scaling, this.view));
     const [head, model] = this.chart.rows;
+    const order = range(0, this.n).sort((a, b) => isNaN(key(a)) - isNaN(key(b)) || key(a) - key(b));
     let low = 0, high = 0;
-    const rows = range(0, this.n).sort((a, b) => key(a) - key(b)).slice(0, this.shown).map((i) => {
-      const row = model.cloneNode(true), reach = Z_95 * errors[i] / scale || 0;
+    const rows = order.slice(0, this.shown).map((i) => {
+      const row = model.cloneNode(true), value = values[i] / scale || 0, reach = Z_95 * errors[i] / scale || 0;
       const fill = (selector, text) => row.querySelector(selector)?.replaceChildren(text);
-      if (signed) low = Math.min(low, values[i] / scale - reach);
-      high = Math.max(high, values[i] / scale + reach);
+      if (signed) low = Math.min(low, value - reach);
+      high = Math.max(high, value + reach);
       row.dataset.row = i;
       this.paint(row, i);
       row.style.setProperty("--e", reach.toFixed(3));
