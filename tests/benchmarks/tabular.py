@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn import datasets, ensemble, neural_network, preprocessing
@@ -21,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from apportion_tabular import explain_features
 
 BUDGETS = (128, 160, 200, 256, 320, 400, 512, 1024)
+TREE_SIZES = [(20, 100), (2000, 1000), (10_000, 3000)]
 MEMORY_CASES = {
     "10,000 rows, 30 features, 10 background rows": (10_000, 30, 10, None),
     "1 row, 300 features, 20,000 background rows, 640 coalitions": (1, 300, 20_000, 640),
@@ -85,18 +87,20 @@ def against_tree_explainer(rows, background, train):
         print(f"| {name} | {setup + seconds:.2f} | {own:.2f} | {gap:.0e} |")
 
 
-def tree_models(inputs, targets):
+def tree_models():
+    """Each with its number of training rows, and how many of the sizes there is time for."""
     import lightgbm
     import xgboost
 
-    forest = ensemble.RandomForestRegressor
-    yield "XGBoost, 100 trees of depth 6", xgboost.XGBRegressor(n_jobs=1).fit(inputs, targets)
-    yield "LightGBM, defaults", lightgbm.LGBMRegressor(n_jobs=1, verbose=-1).fit(inputs, targets)
-    yield (
-        "forest, 30 trees of depth 8",
-        forest(30, max_depth=8, random_state=0).fit(inputs, targets),
-    )
-    yield "forest, 10 full trees", forest(10, random_state=0).fit(inputs, targets)
+    forest = partial(ensemble.RandomForestRegressor, random_state=0)
+    return {
+        "XGBoost, 100 trees of depth 6": (xgboost.XGBRegressor(n_jobs=1), 3000, 3),
+        "LightGBM, defaults": (lightgbm.LGBMRegressor(n_jobs=1, verbose=-1), 3000, 3),
+        "forest, 30 trees of depth 8": (forest(30, max_depth=8), 3000, 3),
+        "forest, 3 full trees": (forest(3), 3000, 3),
+        "forest, 10 full trees": (forest(10), 3000, 2),
+        "forest, 3 full trees from 30,000 rows": (forest(3), 30_000, 1),
+    }
 
 
 def by_shap(model, rows, background):
@@ -135,15 +139,16 @@ def cpu_seconds(explain, model, rows, background, runs):
 
 def against_exact_peers(sizes):
     """shap and shapiq take a time for each row, so theirs is scaled up from 20 rows (~)."""
-    inputs, targets = datasets.make_friedman1(max(map(sum, sizes)) + 3000, 30, random_state=0)
+    inputs, targets = datasets.make_friedman1(max(map(sum, sizes)) + 30_000, 30, random_state=0)
     inputs = inputs.astype(np.float32).astype(float)
     print("| CPU seconds | rows x background | shap | shapiq | Woodelf | Apportion | gap to shap |")
     print("|---|---|---|---|---|---|---|")
-    for name, model in tree_models(inputs[-3000:], targets[-3000:]):
+    for name, (model, trained_on, most_sizes) in tree_models().items():
+        model.fit(inputs[-trained_on:], targets[-trained_on:])
         explain_features(model, inputs[:2], inputs[2:4])  # compiles, or loads what was compiled
-        for count, others in sizes:
+        for count, others in sizes[:most_sizes]:
             rows, background = inputs[:count], inputs[count : count + others]
-            runs, cells = 3 if count <= 20 else 1, []
+            runs, cells = 5 if count <= 20 else 1, []
             for peer in (by_shapiq, by_shap):
                 theirs, seconds = cpu_seconds(peer, model, rows[:20], background, runs)
                 if count > 20:
@@ -177,7 +182,7 @@ def main():
     if options.trees:
         warnings.simplefilter("ignore")
         with threadpool_limits(1):
-            against_exact_peers([(20, 100), (2000, 1000)][: 1 if options.quick else 2])
+            against_exact_peers(TREE_SIZES[:1] if options.quick else TREE_SIZES)
         return
     if not options.quick:
         # First, because a child's peak starts from its parent's.

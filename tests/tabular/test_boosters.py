@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn import compose, pipeline, preprocessing
 
+from apportion import ConfigError
 from apportion_tabular import explain_features
 from apportion_tabular.features.trees import joint
 
@@ -164,7 +165,7 @@ def test_catboosts_combinations_of_columns(kind, options, monkeypatch):
     monkeypatch.setattr(joint, "MAX_COALITIONS", 2)
     result = explain_features(model, rows, CATEGORIES[4:8])
     assert result.manifest["method"] == "exact"
-    assert "combinations of columns" in result.notes[-1]
+    assert "combinations of columns" in result.notes[-1] and "margin=" not in result.notes[-1]
 
 
 @pytest.mark.parametrize("policy", ["Depthwise", "Lossguide"])
@@ -178,4 +179,6 @@ def test_a_prediction_behind_a_link_goes_through_predict():
     model = make("xgboost", objective="count:poisson").fit(TABLE, SIGNAL.abs())
     result = explain_features(model, TABLE[:2], TABLE[2:60])
     assert result.manifest["method"] == "exact"
-    assert "not from the trees" in result.notes[0]
+    assert "not from the trees" in result.notes[0] and "margin=True" in result.notes[0]
+    with pytest.raises(ConfigError, match="not DMatrix"):
+        explain_features(model, xgboost.DMatrix(NUMBERS), NUMBERS)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import compose, datasets, ensemble, impute, pipeline, preprocessing, tree
 from sklearn.model_selection import GridSearchCV
 
@@ -171,18 +172,31 @@ def test_rows_and_leaves_in_many_parts(data, monkeypatch):
     check_against_enumeration(model, data[0][:6], data[0][6:15])
 
 
-@pytest.mark.parametrize("nodes_for_a_meeting", [0, 1e9])
-def test_both_ways_down_a_deep_tree(frame, monkeypatch, nodes_for_a_meeting):
+@pytest.mark.parametrize(
+    ("nodes_for_a_meeting", "rows_for_branches"), [(0, 1e9), (1e9, 0), (1e9, 1e9)]
+)
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_each_way_down_the_trees(frame, monkeypatch, nodes_for_a_meeting, rows_for_branches):
     monkeypatch.setattr(leaves, "_NODES_FOR_A_MEETING", nodes_for_a_meeting)
+    monkeypatch.setattr(leaves, "_ROWS_FOR_BRANCHES", rows_for_branches)
     table, targets = frame
     forest = ensemble.RandomForestClassifier(**SMALL, categorical_features=[2, 3])
     boosted = ensemble.HistGradientBoostingClassifier(max_iter=3)
     for predict in (
         forest.fit(table, targets > 1).predict_proba,
         boosted.fit(table, np.floor(targets) % 3).decision_function,
+        ensemble.HistGradientBoostingRegressor(max_iter=2, min_samples_leaf=5).fit(*frame).predict,
     ):
         check_against_enumeration(predict, table[:5], table[3:20], aggregator="banzhaf")
     test_a_path_through_a_hundred_features()
+
+
+@pytest.mark.parametrize(("width", "order"), [(20_000, 1), (300, 2)])
+def test_more_features_than_a_sample_could_serve(width, order):
+    words = sparse.eye_array(3, width, format="csr")
+    model = tree.DecisionTreeRegressor().fit(words, [6, 0, 0])
+    result = explain_features(model, words[[0]], words, order=order)
+    assert result.values == pytest.approx(np.r_[4, np.zeros(width - 1)])
 
 
 def test_too_many_pairs_are_refused():
@@ -202,6 +216,7 @@ def test_too_many_pairs_are_refused():
     ],
 )
 @pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_forests_that_split_on_categories(frame, kind, coded):
     table, targets = frame
     rows = table[:4].assign(town=pd.Categorical(["b", "z", None, "a"]))

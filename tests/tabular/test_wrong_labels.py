@@ -91,6 +91,7 @@ def test_a_hundred_thousand_rows_take_little_memory():
         ({"method": "knn", "test": None}, "test data"),
         ({"method": "knn", "model": neighbors.KNeighborsClassifier(weights="distance")}, "uniform"),
         ({"method": "oob", "aggregator": "banzhaf"}, "single rows"),
+        ({"method": "oob", "train": ([[0], [1], [2]], [0.5, np.nan, 1])}, "missing value"),
         ({"method": "oob", "bags": 0}, "bags must"),
         ({"method": "oob", "model": linear_model.LogisticRegression(C=-1)}, "every bag"),
     ],

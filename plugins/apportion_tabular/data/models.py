@@ -5,6 +5,8 @@ import io
 from contextlib import redirect_stdout
 from typing import Any
 
+import numpy as np
+
 from apportion import ConfigError, require
 
 from .training_data import Dataset
@@ -49,6 +51,8 @@ def has_classes(model: Any, train: Dataset) -> bool:
     """With no model, the targets decide."""
     if train.targets is None or getattr(train.targets, "shape", ())[1:] not in ((), (1,)):
         raise ConfigError("This method needs y, with one label or number for each row.")
+    if require("pandas", "tabular").isna(np.asarray(train.targets)).any():
+        raise ConfigError("y has a missing value. Leave its row out.")
     if model is not None:
         return is_classifier(model)
     kind = require("sklearn.utils.multiclass", "tabular").type_of_target(train.targets)

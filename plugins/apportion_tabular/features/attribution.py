@@ -64,9 +64,23 @@ def explain_features(
     return _joined(done, wanted)
 
 
+def _reads_trees(job: Job) -> bool:
+    is_auto = job.components.estimator.offer.name == "auto"
+    has_closed_form = is_auto and is_semivalue(job.problem.aggregator, job.problem.order)
+    return has_closed_form and job.evaluator.closed_form is not None
+
+
 def _blocks(whole: Job, config: Config) -> Iterator[Job]:
     """Jobs for as many rows as fit in memory."""
-    plan, evaluator = whole.plan(), whole.evaluator
+    try:
+        plan, evaluator = whole.plan(), whole.evaluator
+    except ConfigError:
+        if not _reads_trees(whole):
+            raise
+        # The default sample would be past a limit, but trees need only the two ends.
+        settings, evaluator = evolve(config.explanation, budget=2), whole.evaluator
+        whole = Job(whole.input, evolve(config, explanation=settings))
+        plan, whole.evaluator = whole.plan(), evaluator
     count, columns = len(evaluator.axes[0].labels), max(1, len(evaluator.outputs))
     if (size := whole.n ** min(whole.settings.order, 2) * columns) > MAX_VALUES:
         raise ConfigError(
@@ -74,10 +88,7 @@ def _blocks(whole: Job, config: Config) -> Iterator[Job]:
             "Explain the rows in parts."
         )
     step = max(1, _PAYOFFS_AT_ONCE * count // (plan.coalitions * columns))
-    has_shortcut = evaluator.closed_form and is_semivalue(
-        whole.problem.aggregator, whole.problem.order
-    )
-    if step >= count or (plan.estimator == "auto" and has_shortcut):
+    if step >= count or _reads_trees(whole):
         yield whole
         return
     if whole.settings.resume:

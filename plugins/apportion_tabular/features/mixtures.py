@@ -95,6 +95,10 @@ def _matrix(data: Any, name: str) -> Any:
         array = np.asarray(data)
     except ValueError as error:
         raise ConfigError(f"The {name} must all have the same number of columns.") from error
+    if array.dtype == object and not array.ndim:
+        raise ConfigError(
+            f"The {name} must be an array, a frame or a sparse matrix, not {type(data).__name__}."
+        )
     if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
         array = np.asarray(data, object)  # or the numbers in a mixed list would become text
     check_shape(array.shape, name)

@@ -7,8 +7,6 @@ import numpy as np
 
 from apportion import Floats, Ints, Masks
 
-GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # Fibonacci hashing, in signed integers
-
 
 class Forest(NamedTuple):
     """An entry for each node of every tree."""

@@ -12,14 +12,14 @@ import numpy as np
 from apportion import Floats, Ints, all_coalitions
 
 from .compiling import compiled
-from .forest import GOLDEN, JointTree, Unreadable, places_in
+from .forest import JointTree, Unreadable, places_in
+from .hashing import FREE, GOLDEN, free_table, place_of
 
 MAX_COALITIONS = 2**11
 """The mean for a tree. Past that, sampling the whole model is much quicker."""
 MAX_PLAYERS = 16
 
 _PAYOFFS_AT_ONCE, _PAIRS_AT_ONCE, _BACKGROUND_AT_ONCE = 2**22, 2**29, 2**13
-_FREE = -1
 
 
 def check_size(trees: Sequence[JointTree], owners: Ints) -> None:
@@ -88,27 +88,10 @@ def _words(tree: JointTree, columns: Floats, slots: Ints) -> Ints:
 
 
 @compiled
-def _place(table: Ints, key: int) -> int:
-    """Where the key is in a hash table whose size is a power of two, or where it would go."""
-    place = (key * GOLDEN >> 32) & (len(table) - 1)
-    while table[place] != key and table[place] != _FREE:
-        place = (place + 1) & (len(table) - 1)
-    return place
-
-
-@compiled
-def _free_table(count: int) -> Ints:
-    size = 4
-    while size < 4 * count:
-        size *= 2
-    return np.full(size, _FREE)
-
-
-@compiled
 def _key_table(keys: Ints) -> Ints:
-    table = _free_table(len(keys))
+    table = free_table(len(keys))
     for key in keys:
-        table[_place(table, key)] = key
+        table[place_of(table, key)] = key
     return table
 
 
@@ -120,26 +103,26 @@ def _add_payoffs(
     rows, count = payoffs.shape[1], words.shape[2]
     sums = words.sum(0)
     sums[:, :rows] = 0
-    seen = _free_table(max(rows, len(counts)))
+    seen = free_table(max(rows, len(counts)))
     first_with, others = np.zeros_like(seen), np.zeros((len(bits) + 1, len(counts)), np.int64)
     sizes, reached = np.zeros(len(counts)), np.zeros(len(counts), np.int64)
     coalition = 0
     for step in range(1, len(payoffs) + 1):
-        seen[:], groups = _FREE, 0
+        seen[:], groups = FREE, 0
         for row in range(rows, count):
-            place = _place(seen, sums[-1, row])
-            if seen[place] == _FREE:
+            place = place_of(seen, sums[-1, row])
+            if seen[place] == FREE:
                 seen[place], first_with[place], sizes[groups] = sums[-1, row], groups, 0
                 for word in range(len(others)):
                     others[word, groups] = sums[word, row]
                 groups += 1
             sizes[first_with[place]] += counts[row - rows]
 
-        seen[:] = _FREE
+        seen[:] = FREE
         totals = np.zeros((rows, leaves.shape[1]))
         for row in range(rows):
-            place = _place(seen, sums[-1, row])
-            if seen[place] == _FREE:
+            place = place_of(seen, sums[-1, row])
+            if seen[place] == FREE:
                 seen[place], first_with[place] = sums[-1, row], row
                 for other in range(groups):
                     reached[other] = sums[0, row] + others[0, other]
@@ -147,7 +130,7 @@ def _add_payoffs(
                     own, bit = sums[at + 1, row] + at, bits[at]
                     for other in range(groups):
                         key = own + others[at + 1, other]
-                        reached[other] ^= bit * (table[_place(table, key)] == key)
+                        reached[other] ^= bit * (table[place_of(table, key)] == key)
                 for output in range(leaves.shape[1]):
                     total = 0.0
                     for other in range(groups):

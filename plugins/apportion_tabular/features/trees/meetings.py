@@ -15,8 +15,6 @@ from .compiling import compiled, inlined
 from .forest import Forest
 from .walks import category_goes_left, count_ones, number_goes_left, slot_of
 
-MAX_PLAYERS_ON_A_PATH = 64
-
 
 @compiled
 def add_tree_values(
@@ -28,7 +26,7 @@ def add_tree_values(
     chances: Floats,
     index: Floats,
 ) -> None:
-    """As `walks.add_tree_indices`, for values alone and with no linear leaves."""
+    """As `walks.add_tree_indices`, for values alone, no linear leaves and 64 players a path."""
     rows, others, outputs = len(index), columns.shape[1] - len(index), forest.value.shape[1]
     # For each level and meeting: its two rows and its place a level up; and who must be in or out.
     places = np.empty((depth + 1, rows * others, 3), np.uint32)

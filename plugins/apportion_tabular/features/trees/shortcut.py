@@ -10,7 +10,7 @@ from sklearn import compose, impute, pipeline, preprocessing
 from apportion import Aggregator, Estimate, Floats, Ints, is_efficient
 
 from ..containers import rows_of
-from ..functions import gives_margin, library_of, owner_of, steps_of, transformed
+from ..functions import function_of, gives_margin, library_of, owner_of, steps_of, transformed
 from ..mean_prediction import Model
 from ..partitioner import FeaturePartition
 from .forest import Forest, JointTree, Reading, Unreadable
@@ -46,7 +46,7 @@ def find_shortcut(
     if not (library or type(last) in ADDITIVE_METHOD) or not all(map(_works_by_column, steps)):
         return None, []
     is_margin = gives_margin(model.predict)
-    advice = "" if is_margin or not library else " With margin=True, the model's margin is exact."
+    advice = " With margin=True, the model's margin is exact."
     if library and method == "predict_proba":
         return None, [
             f"Probabilities are no sum of trees, so their values come from calls.{advice}"
@@ -68,7 +68,15 @@ def find_shortcut(
         reason = f"reading them needs apportion[tabular] ({error})"
     except Exception as error:  # Any release of a library may change how it keeps its trees.
         reason = f"reading them failed ({type(error).__name__})"
+    if not library or is_margin or not _differs_from_margin(model, owner, partition):
+        advice = ""
     return None, [f"The values come from {method}, and not from the trees: {reason}.{advice}"]
+
+
+def _differs_from_margin(model: Model, owner: Any, partition: FeaturePartition) -> bool:
+    margin, row = evolve(model, predict=function_of(owner, True)[0]), np.zeros(2, int)
+    data = partition.stack.data
+    return not np.array_equal(model.in_batches(data, row), margin.in_batches(data, row))
 
 
 def _read(model: Any, library: str | None, is_margin: bool, table: Any) -> Reading:

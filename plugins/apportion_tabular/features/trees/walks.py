@@ -17,7 +17,8 @@ from numba.cpython.unsafe import numbers
 from apportion import Floats, Ints
 
 from .compiling import compiled, inlined
-from .forest import GOLDEN, Forest
+from .forest import Forest
+from .hashing import GOLDEN
 
 type _Work = tuple[Ints, Ints, Ints, Floats, Floats]
 """Memory that each leaf uses anew."""
@@ -80,6 +81,7 @@ def add_tree_indices(
     roots: Ints,
     owners: Ints,
     columns: Floats,
+    counts: Floats,
     depth: int,
     chances: Floats,
     index: Floats,
@@ -87,13 +89,15 @@ def add_tree_indices(
     """Adds to `index` the sums over the background, which follows its rows in `columns`.
 
     Its shape is (rows, n, 1, outputs) for values. For pairs it is (rows, n, n, outputs), and each
-    leaf adds to one side of the diagonal.
+    leaf adds to one side of the diagonal. `counts` weigh the rows, and are 1 for linear leaves.
     """
     rows, count, most = len(index), columns.shape[1], min(depth, index.shape[1])
     failures = np.zeros((depth + 2, most // 64 + 1, count), np.int64)
     players, weights = np.zeros(most + 1, np.int64), np.ones((2, count))
     scratch, table = np.zeros((5, count), np.int64), np.zeros(8 * count, np.int64)
     members, credit = np.zeros((count, most + 1), np.int64), np.zeros((most + 1, most + 1))
+    for row in range(count):
+        weights[0, row] = counts[row]
     work = scratch, table, members, credit, weights
     # A step down: the split, whether to its left, the child's depth and the players above.
     steps = np.zeros((2 * depth + 2, 4), np.int64)
@@ -105,7 +109,7 @@ def add_tree_indices(
                     step = steps[waiting + side]
                     step[0], step[1], step[2], step[3] = node, side, level + 1, width
                 waiting += 2
-            elif width:
+            elif width and (forest.value[node].any() or forest.slope.size):
                 leaf = forest.value[node], forest.output[node], players[:width]
                 _add_leaf(leaf, failures[level], chances, index, work)
                 # A slope times an input is two leaves: it is the row's, or the background's.
@@ -130,7 +134,7 @@ def add_tree_indices(
             split, side, level, width = steps[waiting]
             slot = slot_of(players, width, owners[forest.feature[split]])
             width = max(width, slot + 1)
-            _descend(forest, split, side == 1, slot, columns, failures[level - 1], failures[level])
+            descend(forest, split, side == 1, slot, columns, failures[level - 1], failures[level])
             node = forest.left[split] if side else forest.right[split]
 
 
@@ -144,7 +148,7 @@ def slot_of(players: Ints, width: int, player: int) -> int:
 
 
 @inlined
-def _descend(
+def descend(
     forest: Forest, split: int, is_left: bool, slot: int, columns: Floats, above: Ints, below: Ints
 ) -> None:
     """The rows that go the other way fail the player in this slot."""
