@@ -112,10 +112,13 @@ class Trie:
 
     def _insert(self, prompt: Tokens, shared: list[int], free: list[int]) -> list[int]:
         """The slots of all but the last token."""
-        slots = list(shared)
-        for token in prompt[len(shared) : -1]:
-            self._children[slots[-1] if slots else _ROOT, token] = slot = free.pop()
-            slots.append(slot)
+        tokens = prompt[len(shared) : -1]
+        left = len(free) - len(tokens)
+        new = free[left:][::-1]
+        del free[left:]
+        parents = [shared[-1] if shared else _ROOT, *new]
+        self._children.update(zip(zip(parents, tokens, strict=False), new, strict=True))
+        slots = shared + new
         self._uses[slots] += 1
         return slots
 
