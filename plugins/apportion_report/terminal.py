@@ -127,7 +127,7 @@ class _Rows:
     @property
     def strength(self) -> Floats:
         """From -1 to 1. Several outputs give their mean absolute value."""
-        return np.nan_to_num(self.raw.values / self.raw.scale)
+        return np.asarray(np.nan_to_num(self.raw.values / self.raw.scale))
 
     @property
     def ranking(self) -> Ints:

@@ -1,5 +1,6 @@
 """Where on the page an answer's citations, its span and its rival lie."""
 
+import math
 import re
 from statistics import median
 from typing import NamedTuple
@@ -84,7 +85,7 @@ def span_of(result: Result, pieces: Parts | None) -> range:
     def mismatch(place: tuple[int, int]) -> float:
         inside = parts_between(offsets, *place)
         base, grand = parts.base_values[inside].sum(), parts.grand_values[inside].sum()
-        return float(abs(base - result.base_value) + abs(grand - result.grand_value))
+        return math.dist((base, grand), (float(result.base_value), float(result.grand_value)))
 
     place = min((match.span(1) for match in found), key=mismatch, default=None)
     return parts_between(offsets_of(pieces), *place) if place else range(0)
