@@ -207,26 +207,17 @@ def test_an_interrupted_pass_leaves_nothing_stale():
 
 @pytest.mark.parametrize("window", [None, 3])
 @pytest.mark.parametrize("pass_tokens", [7, 64, 1024])
-def test_half_precision_stays_on_the_tree(monkeypatch, pass_tokens, window):
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 0.02), (torch.bfloat16, 0.15)])
+def test_half_precision_stays_on_the_tree(monkeypatch, pass_tokens, window, dtype, tolerance):
     """A GPU then has FlashAttention. Elsewhere, the sequences for it are attended to in turn."""
     set_sizes(monkeypatch, pass_tokens, 16)
     monkeypatch.setattr(attention, "has_flash", lambda *_: True)
     model = tiny_models.placed("mistral", head_dim=8, sliding_window=window)
     prompts = coalitions(16)
     expected = [tiny_models.plain_pass(model, prompt, ANSWER) for prompt in prompts]
-    scoring = Scoring(model.to(torch.float16), "causal", True, 2**20)
+    scoring = Scoring(model.to(dtype), "causal", True, 2**20)
     for position, scores in scoring(prompts, ANSWER):
-        assert scores == pytest.approx(expected[position], abs=0.02)
-    assert scoring.method.name == TREE
-
-
-def test_bfloat16_passes_the_check():
-    model = tiny_models.placed("llama")
-    prompts = coalitions(8)
-    expected = [tiny_models.plain_pass(model, prompt, ANSWER) for prompt in prompts]
-    scoring = Scoring(model.to(torch.bfloat16), "causal", True, 2**20)
-    for position, scores in scoring(prompts, ANSWER):
-        assert scores == pytest.approx(expected[position], abs=0.15)
+        assert scores == pytest.approx(expected[position], abs=tolerance)
     assert scoring.method.name == TREE
 
 
