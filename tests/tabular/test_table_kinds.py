@@ -82,7 +82,7 @@ def test_journeys_over_many_channels_and_as_exact_sets(saved):
     rows = [f"c{i} -> c{(i + 1) % 300} -> c{i},4" for i in range(300)]
     result = solve(saved("\n".join(["journey,sales", *rows])), journeys=True)
     assert result.values == pytest.approx(np.full(300, 4))
-    for text in ("a,b,sales\n1,0,3\n1,1,4\n1,0,2", "channels,sales\na,5\nb+a,4"):
+    for text in ("a,b,sales\n1,0,3\n1,1,4\n1,0,2", "Details,Values\nchannels,sales\na,5\nb+a,4"):
         assert by_name(solve(saved(text), journeys=True)) == pytest.approx({"a": 7, "b": 2})
 
 

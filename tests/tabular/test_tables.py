@@ -147,6 +147,7 @@ def test_a_mark_that_could_be_either(saved):
     ("text", "message"),
     [
         (CHANNELS + "1,0,0,99", "line 10: .* 99.0 here, but 120.5 on line 3"),
+        (each_line(CHANNELS, lambda line, _: line.rpartition(",")[0]), "line 5: .* 'email' is 1"),
         (THREE + "ben + ava,7", "line 10: .* on line 6"),
         (CHANNELS.replace("0,0,0,0\n", ""), "line 1: .* empty coalition"),
         (CHANNELS.replace("1,1,1,255.5", ""), "line 6: .* grand coalition"),

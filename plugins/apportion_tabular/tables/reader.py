@@ -55,20 +55,26 @@ class Reader:
             )
         if not np.isfinite(self.empty or 0):
             raise ConfigError(f"empty must be a finite number, not {self.empty}.")
-        sheet, players, masks, payoffs, notes = self._rows(text_of(source, self.sheet))
+        text = text_of(source, self.sheet)
+        sheet, layout, notes = self._rows(text)
+        payoffs = read_payoffs(sheet, layout.value, self.decimal)
+        players, masks = self._members(sheet, layout)
+        notes = [*layout.notes(bool(self.value)), *text.notes, *notes]
         _, firsts, coalitions = np.unique(pack(masks), return_index=True, return_inverse=True)
         order, earlier = firsts.argsort(), firsts[coalitions]
-        worth, errors = payoffs[firsts], np.zeros(len(firsts))
+        worth: Floats = payoffs[firsts]
+        errors = np.zeros_like(worth)
         if self.journeys:
             totals = np.bincount(coalitions, payoffs)[order].astype(float)
             return Table(tuple(players), masks[firsts[order]], totals, tuple(notes), None, True)
         if self.duplicates:
             worth, errors = means_of(coalitions, payoffs)
         else:
+            name = quote(sheet.names[layout.value])
             sheet.refuse(
                 payoffs != payoffs[earlier],
                 lambda row: (
-                    f"this coalition is worth {payoffs[row]} here, but {payoffs[earlier[row]]} "
+                    f"this coalition's {name} is {payoffs[row]} here, but {payoffs[earlier[row]]} "
                     f"on line {sheet.lines[earlier[row]]}. To average them, use --duplicates mean."
                 ),
             )
@@ -83,32 +89,31 @@ class Reader:
             worth, errors = np.append(worth, self.empty), np.append(errors, 0)
         return Table(tuple(players), masks, worth, tuple(notes), errors if errors.any() else None)
 
-    def _rows(self, text: Text) -> tuple[Sheet, list[str], Masks, Floats, list[str]]:
-        """The rows that count, the players, each row's members and payoff, and notes."""
-        sheet, notes = read_sheet(text, self.value), list(text.notes)
+    def _rows(self, text: Text) -> tuple[Sheet, Layout, list[str]]:
+        """The rows that count, what their columns are, and notes."""
+        sheet, notes = read_sheet(text, self.value), []
         if _ends_with_total(sheet):
             notes.append(f"Line {sheet.lines[-1]} is a total, and was left out.")
             sheet = sheet.keeping(slice(-1))
         layout = Layout(sheet, self.value, self.journeys)
         if not all(sheet.cells[:, layout.value]):
             # A row with nothing but a remark or a row number is an empty row.
-            used = [layout.value, *(layout.flags or [layout.members])]
+            used = [layout.value, *(layout.flags if layout.members is None else [layout.members])]
             sheet = sheet.keeping((sheet.cells[:, used] != "").any(1))
             layout = Layout(sheet, self.value, self.journeys)
         if layout.value + 1 not in (layout.members, *layout.flags, len(sheet.names)):
             check_split_decimals(sheet, layout.value)
-        payoffs = read_payoffs(sheet, layout.value, self.decimal)
+        return sheet, layout, notes
+
+    def _members(self, sheet: Sheet, layout: Layout) -> tuple[list[str], Masks]:
         if layout.members is not None:
-            players, masks = read_members(sheet, layout.members, self.journeys)
-        else:
-            marks = {c: np.fromiter(map(flag, sheet.cells[:, c]), bool) for c in layout.flags}
-            layout.flags = (
-                layout.flags if self.journeys else find_players(sheet, layout.value, marks)
-            )
-            check_flags(sheet, layout.flags)
-            players = [sheet.names[column] for column in layout.flags]
-            masks = np.column_stack([marks[column] for column in layout.flags])
-        return sheet, players, masks, payoffs, [*layout.notes(bool(self.value)), *notes]
+            return read_members(sheet, layout.members, self.journeys)
+        marks = {c: np.fromiter(map(flag, sheet.cells[:, c]), bool) for c in layout.flags}
+        if not self.journeys:
+            layout.flags = find_players(sheet, layout.value, marks)
+        check_flags(sheet, layout.flags)
+        masks = np.column_stack([marks[column] for column in layout.flags])
+        return [sheet.names[column] for column in layout.flags], masks
 
 
 def _ends_with_total(sheet: Sheet) -> bool:

@@ -116,10 +116,9 @@ def _find_header(source: Text, value_names: set[str]) -> tuple[str, int, list[st
             if len(names) > 1 and (names_payoffs or not numbers_above):
                 below = [len(other) for _, other in rows[place + 1 :]]
                 splits = sum(width > 1 for width in below) * 2 >= len(below)
-                known = bool(names & value_names) + bool(names & COALITION_NAMES)
-                found.append(
-                    ((splits, known, len(cells) in below, len(names)), separator, line, cells)
-                )
+                known = bool(names & value_names) + (has_members := bool(names & COALITION_NAMES))
+                score = splits, known, len(cells) in below, len(names), has_members
+                found.append((score, separator, line, cells))
     if found:
         return max(found, key=lambda candidate: candidate[0])[1:]
     if not (start := re.search(r"\S.*", source.text)):

@@ -66,7 +66,8 @@ def _frame_rows(source: Any) -> Iterable[Iterable[Any]]:
         return [source.columns, *source.astype(object).where(source.notna(), None).to_numpy()]
     if not narwhals.dependencies.is_into_dataframe(source):
         raise ConfigError(f"A table is a path or a DataFrame, not {type(source).__name__}.")
-    return [(frame := narwhals.from_native(source)).columns, *frame.iter_rows()]
+    frame = narwhals.from_native(source)
+    return [frame.columns, *frame.iter_rows()]
 
 
 def _as_csv(rows: Iterable[Iterable[Any]]) -> str:

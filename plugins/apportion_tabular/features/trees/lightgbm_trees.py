@@ -86,4 +86,4 @@ def _with_linear_leaves(
             values += [plain, plain]
         values[node], tree["slopes"][node] = constant, (features, slopes)
     tree["value"] = values
-    return np.transpose(rows)
+    return np.array(rows, float).T
