@@ -29,6 +29,10 @@ class Stack:
         return len(self) - self.rows
 
     @property
+    def is_numeric(self) -> bool:
+        return self.array is not None and self.array.dtype.kind in "biuf"
+
+    @property
     def names(self) -> list[Hashable] | None:
         return None if self.data is self.array else list(self.data.columns)
 
@@ -51,7 +55,7 @@ class Stack:
 
     def shown(self) -> list[list[Any]]:
         """Each column of the rows to explain, as numbers or text."""
-        if self.array is not None and self.array.dtype.kind in "biuf":
+        if self.is_numeric:
             return list(self.array[: self.rows].T.tolist())
         if self.names is None:
             return [list(map(as_cell, column)) for column in self.data[: self.rows].T.tolist()]

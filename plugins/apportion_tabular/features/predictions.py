@@ -180,10 +180,13 @@ def _outputs(model: Model, stack: Stack) -> tuple[list[str], str | None, list[st
 
 
 def _feature_values(partition: FeaturePartition) -> list[list[Any]]:
-    shown, sizes = partition.stack.shown(), np.bincount(partition.owners)
+    stack, sizes = partition.stack, np.bincount(partition.owners)
     firsts = np.unique(partition.owners, return_index=True)[1]
+    if stack.is_numeric and sizes.max() == 1:  # only for speed
+        return list(stack.array[: stack.rows, firsts].tolist())
+    shown = stack.shown()
     columns = [
-        shown[first] if size == 1 else [None] * partition.stack.rows
+        shown[first] if size == 1 else [None] * stack.rows
         for first, size in zip(firsts, sizes, strict=True)
     ]
     return [list(row) for row in zip(*columns, strict=True)]

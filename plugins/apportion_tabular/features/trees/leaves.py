@@ -13,9 +13,9 @@ from .forest import Forest, JointTree
 from .joint import MAX_PLAYERS, add_joint_index
 from .walks import add_tree_indices
 
-_ROWS_AT_ONCE = 2**13
+_ROWS_AT_ONCE = 2**15
 _CELLS_AT_ONCE = 2**23
-_TREES_AT_ONCE, _BRANCHES_AT_ONCE = 16, 256  # Ctrl-C is only heard between compiled calls
+_TREES_AT_ONCE, _BRANCHES_AT_ONCE = 16, 128  # Ctrl-C is only heard between compiled calls
 # Measured on boosted trees and forests. Each way down is exact, so these only choose the quickest.
 _NODES_FOR_A_MEETING = 50  # a meeting costs as much as grouping a row at so many nodes
 _ROWS_FOR_BRANCHES = 500  # with the background

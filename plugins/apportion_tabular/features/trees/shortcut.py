@@ -33,6 +33,7 @@ _COLUMN_BY_COLUMN = (
     preprocessing.TargetEncoder,
 )
 _CHECKED_COALITIONS, _CHECKED_BACKGROUND = 64, 4
+_CHECKED_AT_ONCE = 2**10  # rows, which then stay in the processor's cache
 _ROUNDING = 1e-9  # relative to the largest prediction
 
 
@@ -139,7 +140,9 @@ class TreeValues:
         mixtures = stack.mix(kept[:, self.partition.owners], rows, others)
         predicted = np.concatenate([model.in_batches(stack.data), model.in_batches(mixtures)])
         sums = np.zeros_like(predicted)
-        leaf_sums(self.forest, np.ascontiguousarray(columns), sums)
+        for start in range(0, len(sums), _CHECKED_AT_ONCE):
+            some = slice(start, start + _CHECKED_AT_ONCE)
+            leaf_sums(self.forest, np.ascontiguousarray(columns[:, some]), sums[some])
         for tree in self.joint_trees:
             sums += joint_leaves(tree, columns)
         # Boosting starts from a constant, which no value depends on.

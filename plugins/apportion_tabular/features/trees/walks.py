@@ -56,17 +56,26 @@ def category_goes_left(forest: Forest, node: int, code: float) -> bool:
 @compiled
 def leaf_sums(forest: Forest, columns: Floats, sums: Floats) -> None:
     """Adds the leaves that each row reaches to `sums`. `columns` has a row for each feature."""
+    nodes, moving = np.zeros((2, len(sums)), np.uint64)
+    has_categories = forest.category_row.max() >= 0 or forest.hash_seed.max() >= 0
     for root in forest.roots:
-        for row in range(columns.shape[1]):
-            node = root
-            while forest.left[node] >= 0:
-                seen = columns[forest.feature[node], row]
-                if forest.category_row[node] >= 0 or forest.hash_seed[node] >= 0:
-                    is_left = category_goes_left(forest, node, seen)
-                else:
-                    threshold = forest.threshold[node]
-                    is_left = number_goes_left(seen, threshold, forest.missing_left[node])
-                node = forest.left[node] if is_left else forest.right[node]
+        # All rows take one step at a time, so that no step waits for the one before.
+        count = len(sums) * (forest.left[root] >= 0)
+        for row in range(len(sums)):
+            nodes[row], moving[row] = root, row
+        while count:
+            so_far, count = count, 0
+            for at in range(so_far):
+                mover = moving[at]
+                split = nodes[mover]
+                seen, threshold = columns[forest.feature[split], mover], forest.threshold[split]
+                is_left = number_goes_left(seen, threshold, forest.missing_left[split])
+                if has_categories and max(forest.category_row[split], forest.hash_seed[split]) >= 0:
+                    is_left = category_goes_left(forest, np.int64(split), seen)
+                child = forest.right[split] + is_left * (forest.left[split] - forest.right[split])
+                nodes[mover], moving[count] = child, mover
+                count += forest.left[child] >= 0
+        for row, node in enumerate(nodes):
             for output in range(forest.value.shape[1]):
                 sums[row, forest.output[node] + output] += forest.value[node, output]
             for term in range(forest.slope.shape[1]):
