@@ -204,6 +204,9 @@ def test_too_many_pairs_are_refused():
     model = tree.DecisionTreeRegressor(max_depth=2).fit(inputs, inputs[:, 0])
     with pytest.raises(apportion.ConfigError, match="in parts"):
         explain_features(model, inputs, inputs[0], order=2)
+    words = sparse.eye_array(2000, 10_000, format="csr")
+    with pytest.raises(apportion.ConfigError, match="in parts"):
+        explain_features(lambda _: 1 / 0, words, words[[0]])
 
 
 @pytest.mark.parametrize(

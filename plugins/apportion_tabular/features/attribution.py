@@ -70,8 +70,19 @@ def _reads_trees(job: Job) -> bool:
     return has_closed_form and job.evaluator.closed_form is not None
 
 
+def _check_size(job: Job, columns: int) -> None:
+    if (size := job.n ** min(job.settings.order, 2) * columns) > MAX_VALUES:
+        raise ConfigError(
+            f"That would be {size:,} values, and the limit is {MAX_VALUES:,}. "
+            "Explain the rows in parts."
+        )
+
+
 def _blocks(whole: Job, config: Config) -> Iterator[Job]:
     """Jobs for as many rows as fit in memory."""
+    partition = whole.partition
+    assert isinstance(partition, FeaturePartition)
+    _check_size(whole, partition.stack.rows)  # before the model is asked how many outputs it has
     try:
         plan, evaluator = whole.plan(), whole.evaluator
     except ConfigError:
@@ -82,21 +93,16 @@ def _blocks(whole: Job, config: Config) -> Iterator[Job]:
         whole = Job(whole.input, evolve(config, explanation=settings))
         plan, whole.evaluator = whole.plan(), evaluator
     count, columns = len(evaluator.axes[0].labels), max(1, len(evaluator.outputs))
-    if (size := whole.n ** min(whole.settings.order, 2) * columns) > MAX_VALUES:
-        raise ConfigError(
-            f"That would be {size:,} values, and the limit is {MAX_VALUES:,}. "
-            "Explain the rows in parts."
-        )
+    _check_size(whole, columns)
     step = max(1, _PAYOFFS_AT_ONCE * count // (plan.coalitions * columns))
     if step >= count or _reads_trees(whole):
         yield whole
         return
     if whole.settings.resume:
         raise ConfigError("So many rows take several runs. To resume those, give a fingerprint.")
-    assert isinstance(whole.partition, FeaturePartition)
     for start in range(0, count, step):
         places = np.arange(start, min(start + step, count))
-        block = Job(whole.input | {"rows": rows_of(whole.partition.stack.data, places)}, config)
+        block = Job(whole.input | {"rows": rows_of(partition.stack.data, places)}, config)
         own_rows = evaluator.axes[0].at(places.tolist())
         block.evaluator = evolve(block.evaluator, axes=[own_rows, *evaluator.axes[1:]])
         yield block

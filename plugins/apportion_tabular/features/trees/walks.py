@@ -71,7 +71,7 @@ def leaf_sums(forest: Forest, columns: Floats, sums: Floats) -> None:
                 seen, threshold = columns[forest.feature[split], mover], forest.threshold[split]
                 is_left = number_goes_left(seen, threshold, forest.missing_left[split])
                 if has_categories and max(forest.category_row[split], forest.hash_seed[split]) >= 0:
-                    is_left = category_goes_left(forest, np.int64(split), seen)
+                    is_left = category_goes_left(forest, int(split), seen)
                 child = forest.right[split] + is_left * (forest.left[split] - forest.right[split])
                 nodes[mover], moving[count] = child, mover
                 count += forest.left[child] >= 0
