@@ -72,7 +72,7 @@ def test_a_normalizer_adds_a_column_and_changes_no_colour(normalizer):
 @pytest.mark.parametrize(
     ("make", "megabytes", "is_cut"),
     [
-        (samples.small, 0.07, False),
+        (samples.small, 0.06, False),
         (lambda: samples.long_text(100, 500), 1.2, False),
         (lambda: samples.long_text(10_000, 500), 7, True),
         (lambda: samples.features(10_000), 2.5, False),
