@@ -5,13 +5,15 @@ RESULTS ?= .bench/$(shell git describe --always --dirty)
 PEERS ?= .venv-peers
 PYDVL ?= .venv-pydvl
 PYDVL_PYTHON ?= python3.11
+# The long contexts take most of the time. `LONG="--games needle wifi --seeds 1"` narrows them.
+LONG ?=
 
 OURS = $(BIN)/python tests/benchmarks/
 WITH_PEERS = $(PEERS)/bin/python tests/benchmarks/
 
 # These count errors and calls, so they may share the machine.
-errors.long-contexts = $(OURS)long_contexts.py --only accuracy
-errors.long-contexts-held-out = $(OURS)long_contexts.py --only accuracy --held-out
+errors.long-contexts = $(OURS)long_contexts.py --only accuracy $(LONG)
+errors.long-contexts-held-out = $(OURS)long_contexts.py --only accuracy --held-out $(LONG)
 errors.media = for part in payoffs images speech; do $(WITH_PEERS)media.py $$part || exit; done
 errors.default = $(OURS)accuracy.py --all
 errors.default-published = $(OURS)accuracy.py --published
@@ -31,7 +33,7 @@ times.wrong-labels = $(OURS)valuation.py $(PYDVL)/bin/python --at-scale --seeds 
 times.features = $(OURS)tabular.py
 times.interfaces = $(OURS)interfaces.py
 times.language-models = $(WITH_PEERS)language_models.py
-times.long-contexts = $(OURS)long_contexts.py --only times
+times.long-contexts = $(OURS)long_contexts.py --only times $(LONG)
 times.default = $(WITH_PEERS)accuracy.py --times
 times.overhead = $(WITH_PEERS)overhead.py
 times.audit = $(WITH_PEERS)cases.py speed

@@ -221,6 +221,7 @@ def bench(seeds):
 
 
 hf = {"model": MODEL, "answer": "A brass key."}
+classifier = {"model": "distilbert/distilbert-base-uncased-finetuned-sst-2-english"}
 forest = RandomForestClassifier(50, max_depth=6, random_state=0)
 FEATURES = {
     "`auto`, default budget: {} players": (vectorized, 12, 120),
@@ -235,6 +236,11 @@ FEATURES = {
     "`hf`, 32 coalitions: {} sentences": (lambda n: text(n, hf, budget=32), 6, 60),
     "`hf`, citations: {} sentences": (lambda n: context(n, "--cite"), 20, 200),
     "`hf`, a contrast: {} sentences": (lambda n: context(n, versus="A paper map."), 10, 100),
+    "`hf`, a classifier, 64 coalitions: {} sentences": (
+        lambda n: text(n, classifier, budget=64),
+        6,
+        60,
+    ),
     "dry run: {} sentences": (lambda n: text(n, hf, "--dry-run"), 60, 600),
     "chat with tool calls: {} turns": (chat, 20, 200),
     "refined to words: {} sentences": (lambda n: text(n, "free:room_2", refine="words"), 30, 300),
