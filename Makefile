@@ -2,7 +2,8 @@
 PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python
+# Without bytecode, which Python may be told not to write, each start takes a second longer.
+INSTALL := $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python
 # Two test processes share the cores.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
