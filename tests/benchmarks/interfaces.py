@@ -112,7 +112,9 @@ def text(sentences, backend, *flags, **explanation):
 
 
 def context(sentences, *flags, **answers):
-    source = {"question": "What is in room 2?", "documents": [prose(sentences)]}
+    """One sentence has the answer."""
+    document = prose(sentences).replace("brass key", "tin cup").replace("tin cup", "brass key", 1)
+    source = {"question": "What is in room 2?", "documents": [document]}
     return written(source, hf | answers, *flags, partitioner="sentences")
 
 

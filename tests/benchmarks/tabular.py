@@ -145,7 +145,9 @@ def against_exact_peers(sizes):
     print("|---|---|---|---|---|---|---|")
     for name, (model, trained_on, most_sizes) in tree_models().items():
         model.fit(inputs[-trained_on:], targets[-trained_on:])
-        explain_features(model, inputs[:2], inputs[2:4])  # compiles, or loads what was compiled
+        # Few and many rows have kernels of their own, which this compiles or loads.
+        for count in (2, 1000):
+            explain_features(model, inputs[:count], inputs[count : 2 * count])
         for count, others in sizes[:most_sizes]:
             rows, background = inputs[:count], inputs[count : count + others]
             runs, cells = 5 if count <= 20 else 1, []
