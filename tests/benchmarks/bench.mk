@@ -45,8 +45,9 @@ results_of = $(patsubst %,$(RESULTS)/%.txt,$(sort $(filter $(1).%,$(.VARIABLES))
 
 .PHONY: bench pictures
 
+# The longest part starts first, or it would end alone with a core idle.
 bench: $(VENV)/.dev $(PEERS)/.ready $(PYDVL)/.ready
-	$(ONE_THREAD) $(MAKE) -k -j 2 $(call results_of,errors)
+	$(ONE_THREAD) $(MAKE) -k -j 2 $(RESULTS)/errors.long-contexts.txt $(call results_of,errors)
 	$(MAKE) -k -j 1 $(call results_of,times)
 
 $(RESULTS)/%.txt:
