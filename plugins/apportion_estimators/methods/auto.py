@@ -19,6 +19,7 @@ from apportion import (
 )
 
 from ..sparse.estimator import MIN_PLAYERS, General, SparseFirst
+from ..sparse.screening import Screening
 from ..sparse.stopping import usual_rows
 from .groups import Groups
 from .leverage import Leverage
@@ -65,7 +66,7 @@ class Auto:
 def _choice(game: Game, aggregator: Aggregator) -> General:
     """The budget plays no part, so a larger one never changes the method or the sample."""
     if not game.cheap and _suits_sparse(game.n, game.order, aggregator):
-        return SparseFirst(lambda: _general(game, aggregator))
+        return Screening(SparseFirst(lambda: _general(game, aggregator)))
     return _general(game, aggregator)
 
 

@@ -4,6 +4,8 @@ Its posterior knows only the explanations that it tried, and is surest where it 
 players that it left out. The other terms allow for that.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from apportion import Estimate, Floats
@@ -18,16 +20,18 @@ _MOST_SOURCES = 3
 
 
 @on_one_thread
-def estimate_of(fit: SparseFit | None, shape: tuple[int, ...]) -> Estimate:
+def estimate_of(
+    fit: SparseFit | None, shape: tuple[int, ...], taken_out: Sequence[Floats] = ()
+) -> Estimate:
     """Errors are NaN with too few rows, and for payoffs that have never differed."""
     if fit is None:
         return Estimate(np.zeros(shape), np.full(shape, np.nan), method="sparse")
     is_known = fit.mixing.any(0) & (len(fit.masks) >= FEWEST_ROWS_FOR_ERRORS)
-    errors = np.where(is_known, np.sqrt(_variances(fit)), np.nan)
+    errors = np.where(is_known, np.sqrt(_variances(fit, taken_out)), np.nan)
     return Estimate(fit.scale * fit.values, fit.scale * errors, method="sparse")
 
 
-def _variances(fit: SparseFit) -> Floats:
+def _variances(fit: SparseFit, taken_out: Sequence[Floats]) -> Floats:
     """Shape (n, k): a part of each player's own, and a part that all share."""
     model, mixing, squares = fit.model, fit.mixing, fit.values**2
     m, n = fit.masks.shape
@@ -37,7 +41,9 @@ def _variances(fit: SparseFit) -> Floats:
     misses = ((model.left_out_misses().T[2:] @ mixing) ** 2).sum(0) / m
     # Weak tokens are mostly noise, so parts take the whole answer's relative variance.
     judged = slice(1) if fit.has_parts else slice(None)
-    doubt = (posterior.sum(0) / (squares.sum(0) + 1e-300))[judged].clip(max=_MOST_DOUBT)
+    # In an answer, a set of substitutes counts as the one source that it would be if merged.
+    merged = sum((members.sum(0) / fit.scale) ** 2 for members in taken_out if fit.has_parts)
+    doubt = (posterior.sum(0) / (squares.sum(0) + merged + 1e-300))[judged].clip(max=_MOST_DOUBT)
 
     # Rows must outnumber the bits that name an output's sources. An output that moved in few of
     # them, as where players need each other, has a high kurtosis and tells less.

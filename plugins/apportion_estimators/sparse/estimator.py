@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
-from apportion import Aggregator, Estimate, Game, Masks
+from apportion import Aggregator, Estimate, Floats, Game, Masks
 
 from ..sampling.bounds import with_bounded_errors
 from .design import may_lack_a_member, propose, splitting
@@ -18,7 +18,7 @@ from .stopping import Progress, least_rows, usual_rows
 from .tuning import TUNING
 
 MIN_PLAYERS = 20
-_MOST_ROWS = 256
+MOST_ROWS = 256
 _MOST_CELLS = 2**24  # outputs * rows * (rows + players): a sweep's largest arrays
 _MOST_WORK = 2**31  # that times rows: a sweep's arithmetic
 _NEGLIGIBLE = 0.01
@@ -38,6 +38,8 @@ class SparseFirst:
 
     general: Callable[[], General]
     """It is made only if a run gets that far."""
+    taken_out: tuple[Floats, ...] = ()
+    """The values of each set of substitutes that was subtracted from the game."""
 
     def __call__(self, game: Game, aggregator: Aggregator, rng: Generator) -> Iterator[Estimate]:
         if _capacity(game) < least_rows(game.n):
@@ -45,7 +47,7 @@ class SparseFirst:
             return
         earlier = None
         for estimate, is_tested in self._estimates(game, aggregator, rng):
-            progress = Progress.of(estimate, game.spent, game.has_parts)
+            progress = Progress.of(estimate, game.spent, game.has_parts, self.taken_out)
             if game.budget_is_default and is_tested and progress.bears_out(earlier):
                 yield evolve(estimate, stopped_by="settled")
                 return
@@ -58,7 +60,7 @@ class SparseFirst:
             return self.general().fit(game, aggregator, rng)
         chosen = 2 + rng.spawn(1)[0].choice(game.spent - 2, rows - 2, replace=False)
         fit = fit_to(*game.seen(np.r_[0, 1, np.sort(chosen)]), aggregator, has_parts=game.has_parts)
-        sparse = _estimate(fit, game, aggregator)
+        sparse = self._estimate(fit, game, aggregator)
         if game.spent <= (handover := _handover(game, sparse)):
             return sparse
         return _blend(sparse, self.general().fit(game, aggregator, rng), game, handover)[0]
@@ -78,13 +80,13 @@ class SparseFirst:
         game(splitting(game.n, 0, TUNING.opening, own)[: game.remaining])
         while True:
             fit = refit()
-            sparse, seen = _estimate(fit, game, aggregator), game.seen()[0]
+            sparse, seen = self._estimate(fit, game, aggregator), game.seen()[0]
             rules = fit.model.strong_rules() if fit else []
             yield sparse, not any(may_lack_a_member(rule, seen) for rule in rules)
             if not game.remaining:
                 return
             if (left := _handover(game, sparse) - game.spent) > 0:
-                count = min(_round_size(game.spent), left, game.remaining)
+                count = min(round_size(game.spent), left, game.remaining)
                 game(_next_round(fit, seen, count, own))
             elif game.has_parts or game.spent > 1.5 * game.n or (paired := game.knows(~seen)).all():
                 break
@@ -94,22 +96,21 @@ class SparseFirst:
         share, handover, rows = 1.0, game.spent, game.spent
         for general in self.general()(_watched_if_default(game), aggregator, rng):
             if share > _NEGLIGIBLE and rows < min(game.spent, capacity):
-                sparse, rows = _estimate(refit(), game, aggregator), game.spent
+                sparse, rows = self._estimate(refit(), game, aggregator), game.spent
             estimate, share = _blend(sparse, general, game, handover)
             yield estimate, True
+
+    def _estimate(self, fit: SparseFit | None, game: Game, aggregator: Aggregator) -> Estimate:
+        estimate = estimate_of(fit, (game.n, len(game.ends()[0])), self.taken_out)
+        # That floor is for smooth games that seem to fit perfectly. A model's tokens never do.
+        return estimate if game.has_parts else with_bounded_errors(estimate, game, aggregator)
 
 
 def _capacity(game: Game) -> int:
     """The most rows that a sparse fit holds."""
-    rows, outputs = np.arange(_MOST_ROWS + 1), len(game.ends()[0])
+    rows, outputs = np.arange(MOST_ROWS + 1), len(game.ends()[0])
     cells = outputs * rows * (rows + game.n)
     return int(rows[(cells <= _MOST_CELLS) & (cells * rows <= _MOST_WORK)].max())
-
-
-def _estimate(fit: SparseFit | None, game: Game, aggregator: Aggregator) -> Estimate:
-    estimate = estimate_of(fit, (game.n, len(game.ends()[0])))
-    # That floor is for smooth games that seem to fit perfectly. A model's tokens never do.
-    return estimate if game.has_parts else with_bounded_errors(estimate, game, aggregator)
 
 
 def _handover(game: Game, sparse: Estimate) -> int:
@@ -131,7 +132,7 @@ def _watched_if_default(game: Game) -> Game:
     return view
 
 
-def _round_size(rows: int) -> int:
+def round_size(rows: int) -> int:
     return max(2, math.ceil(TUNING.growth * rows))
 
 
@@ -153,7 +154,7 @@ def _fit_to_drafts(game: Game, aggregator: Aggregator, rng: Generator) -> Sparse
         progress = Progress.of(estimate_of(fit, fit.values.shape), len(masks), game.has_parts)
         if len(masks) >= most or progress.is_clear(TUNING.draft_slack):
             break
-        more = propose(fit.model, 2 * _round_size(len(masks)), rng)
+        more = propose(fit.model, 2 * round_size(len(masks)), rng)
         masks, drafts = np.vstack([masks, more]), np.vstack([drafts, game.draft(more)])
     return fit
 

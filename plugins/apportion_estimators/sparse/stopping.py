@@ -1,6 +1,7 @@
 """When a run on the default budget has learned enough."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,27 +12,34 @@ from .tuning import TUNING
 
 
 class Progress(NamedTuple):
-    """The values and errors that a run is judged by: the whole answer's, or every output's."""
+    """The values and errors that a run is judged by."""
 
     values: Floats
     errors: Floats
     rows: int
     has_parts: bool
+    taken_out: Sequence[Floats]
+    """The values of each set of substitutes that was subtracted from the game."""
 
     @classmethod
-    def of(cls, estimate: Estimate, rows: int, has_parts: bool) -> Progress:
+    def of(
+        cls, estimate: Estimate, rows: int, has_parts: bool, taken_out: Sequence[Floats] = ()
+    ) -> Progress:
         assert estimate.std_errors is not None
         known = ~np.isnan(estimate.std_errors).any(0)
         values, errors = np.array([estimate.values, np.where(known, estimate.std_errors, 0)])
-        columns = slice(1) if has_parts else slice(None)
-        return cls((values * known)[:, columns], errors[:, columns], rows, has_parts)
+        values, errors, *sets = (judged(x, has_parts) for x in (values * known, errors, *taken_out))
+        return cls(values, errors, rows, has_parts, sets)
 
     def is_clear(self, slack: float = 1) -> bool:
         """Whether no error is large beside the strong players. The fewer they are, the sooner."""
-        n, largest = len(self.values), np.abs(self.values).max()
+        # Substitutes share one effect, which would seem weak if each were judged alone.
+        sizes = [np.hypot.reduce(members, None) for members in self.taken_out]
+        n, largest = len(self.values), max([np.abs(self.values).max(), *sizes])
         if not largest or self.rows < least_rows(n):
             return False
-        values, errors = self.values / largest, self.errors / largest
+        values = np.vstack([self.values, *(each.sum(0) for each in self.taken_out)]) / largest
+        errors = self.errors / largest
         tolerance = slack * TUNING.tolerance
         # Each further call buys less, so a long run asks for a little less.
         tolerance *= max(self.rows / usual_rows(n), 1) ** TUNING.patience
@@ -50,6 +58,11 @@ class Progress(NamedTuple):
             return False
         has_held = (np.abs(self.values - earlier.values) <= 3 * earlier.errors).all()
         return bool(has_held) and self.is_clear() and earlier.is_clear()
+
+
+def judged(columns: Floats, has_parts: bool) -> Floats:
+    """The whole answer's, or every output's."""
+    return columns[:, :1] if has_parts else columns
 
 
 def least_rows(n: int) -> int:

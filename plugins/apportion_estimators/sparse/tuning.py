@@ -98,6 +98,26 @@ class SparseTuning:
     draft_worth: float = 0.5
     """What a draft that is fully trusted counts for in the errors, in real rows."""
 
+    # Substitutes.
+    saturated_share: float = 0.25
+    """Coalitions with this share of the players show an output's usual gain."""
+    most_blur: float = 0.2
+    """An output is a step if its payoffs lie within about this share of it from either end."""
+    few_substitutes: int = 3
+    """So few are left to the rules, unless the payoffs fit more"""
+    substitutes_evidence: float = 4
+    """by this much log likelihood."""
+    misread: float = 0.005
+    """The chance that a coalition seems on when it is off, or the reverse."""
+    most_unexplained: float = 0.04
+    """The share of rows that may be on with no likely member."""
+    screen: float = 0.15
+    """A set is screened if it has this share of the norm of all values,"""
+    screened: float = 0.1
+    """until the doubt about its members has this share."""
+    small_share: float = 0.1
+    """Coalitions with a smaller share of the players tell little but who is a member."""
+
     # Errors. Each is the weight of a variance in `errors.py`.
     posterior_error: float = 0.5
     """The posterior's own."""
