@@ -36,10 +36,12 @@ from .errors import StoreError as StoreError
 from .errors import redact as redact
 from .errors import require as require
 from .errors import suggest as suggest
+from .extra_contracts import SLOT as SLOT
 from .extra_contracts import InteractionIndex as InteractionIndex
 from .extra_contracts import Question as Question
 from .extra_contracts import TableValue as TableValue
 from .extra_contracts import Terms as Terms
+from .files import JSON_LINES as JSON_LINES
 from .files import check_writable as check_writable
 from .files import file_errors as file_errors
 from .files import plain as plain
@@ -50,11 +52,13 @@ from .game.budget import REPEATS as REPEATS
 from .game.cases import CaseEstimate as CaseEstimate
 from .game.cases import CaseGame as CaseGame
 from .game.game import Game as Game
+from .game.ledger import first_occurrences as first_occurrences
 from .game.ledger import pack as pack
 from .game.sampling import RunningMean as RunningMean
 from .game.sampling import coalitions_of_size as coalitions_of_size
 from .game.sampling import marginals_along as marginals_along
 from .game.sampling import permutations as permutations
+from .game.sampling import with_complements as with_complements
 from .game.semivalues import all_coalitions as all_coalitions
 from .game.semivalues import exact_estimate as exact_estimate
 from .game.semivalues import is_efficient as is_efficient
@@ -76,6 +80,7 @@ from .labels import column_labels as column_labels
 from .labels import label_text as label_text
 from .labels import printable as printable
 from .labels import single_line as single_line
+from .payoffs.cases import listed_cases as listed_cases
 from .payoffs.dispatch import Dispatcher as Dispatcher
 from .payoffs.functions import FunctionBackend as FunctionBackend
 from .payoffs.functions import function_config as function_config

@@ -1,4 +1,4 @@
-"""Contracts that a plain run does not need: other values than semivalues, terms, and cases."""
+"""Contracts that a plain run does not need: other values, terms, cases and media in a chat."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 if TYPE_CHECKING:
     from .contracts import Estimate, Floats
     from .game.game import Game
+
+SLOT = "apportion_slot"
+"""The type of a chat's part that stands for an image or a sound. Text partitioners show it by its
+name and pass it on, and the partitioner `media` fills it."""
 
 
 @runtime_checkable

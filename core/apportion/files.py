@@ -14,6 +14,7 @@ import attrs
 from .errors import ConfigError
 
 MAX_CHARACTERS = 50_000_000
+JSON_LINES = ".jsonl", ".ndjson"
 
 
 @contextmanager

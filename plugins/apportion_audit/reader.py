@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from apportion import ConfigError, parse_json, read_text
+from apportion import JSON_LINES, ConfigError, listed_cases, parse_json, read_text
 
 _NAMES = {
     "input": ("input", "question", "prompt", "query", "text", "messages"),
@@ -34,7 +34,7 @@ def read_cases(
     if isinstance(source, str | PathLike):
         records = list(_in_file(Path(source), names))
     else:
-        records = [(f"cases[{number}]", record) for number, record in enumerate(_listed(source))]
+        records = [(f"cases[{at}]", record) for at, record in enumerate(listed_cases(source))]
     if not records:
         raise ConfigError("There are no cases. Each needs an input and an expected answer.")
     return [_case(place, record, names) for place, record in records]
@@ -51,23 +51,13 @@ def _field_names(chosen: Mapping[str, str | None]) -> FieldNames:
     }
 
 
-def _listed(source: Any) -> Iterable[Any]:
-    if hasattr(source, "to_dicts"):  # polars
-        source = source.to_dicts()
-    elif hasattr(source, "to_dict") and hasattr(source, "columns"):  # pandas
-        source = source.to_dict("records")
-    if isinstance(source, Mapping) or not hasattr(source, "__iter__"):
-        raise ConfigError(f"Cases are a file or a list of records, not {type(source).__name__}.")
-    return list(source)
-
-
 def _normalised(name: object) -> str:
     return "_".join(str(name).lower().split())
 
 
 def _in_file(path: Path, names: FieldNames) -> Iterator[tuple[str, Any]]:
     suffix = path.suffix.lower()
-    if suffix not in (".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
+    if suffix not in (".csv", ".tsv", ".json", *JSON_LINES):
         raise ConfigError(f"{path} must be a .jsonl, .json, .csv or .tsv file of cases.")
     text = read_text(path)
     if suffix in (".csv", ".tsv"):

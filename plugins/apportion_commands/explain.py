@@ -8,14 +8,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from apportion import ConfigError, Interrupted, Job, Plan, single_line
+from apportion import JSON_LINES, ConfigError, Interrupted, Job, Plan, single_line
 from apportion.cli import Output, console, cost_of, flags, merge_config, read_input, say, takes_path
 from apportion.cli.flags import given
 
 from .lines import explain_lines
 
 _PLAYERS_SHOWN = 50
-_MANY = ".jsonl", ".ndjson"
 _MEDIA = {
     **dict.fromkeys((".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff"), "image"),
     **dict.fromkeys((".jfif", ".pgm", ".ppm", ".webp"), "image"),
@@ -78,7 +77,7 @@ def explain(
     suffix = file.suffix.lower() if file else ""
     if text is None and file is None:
         raise ConfigError("Give the input either as text or with --file.")
-    if text is not None and suffix in (".json", *_MANY):
+    if text is not None and suffix in (".json", *JSON_LINES):
         raise ConfigError(f"{file} holds the whole input, so give no text beside it.")
     inputs = [file, config, text if text and os.path.isfile(text) else None]
     output = Output(json=json, cite=cite, html=html, save=save, renderer=renderer, inputs=inputs)
@@ -94,7 +93,7 @@ def explain(
     options = given(model=model, base_url=base_url, answer=answer, versus=versus)
     merged = merge_config(config, backend, options, **settings)
 
-    if file and suffix in _MANY:
+    if file and suffix in JSON_LINES:
         pages = [path for path, drawer in output.files if drawer.offer.name == "html"]
         if len(pages) < len(output.files):
             raise ConfigError(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import evolve
 
-from apportion import Aggregator, Estimate, Floats, Ints, Masks, pack
+from apportion import Aggregator, Estimate, Floats
 
 ROUNDING = 1e-10
 """Differences below this share of the largest payoff show nothing about the game."""
@@ -31,16 +31,6 @@ def with_pairs(estimate: Estimate, pairs: Floats, errors: Floats) -> Estimate:
     square = np.zeros((2, n, n, outputs))
     square[:, first, second] = square[:, second, first] = pairs, errors
     return evolve(estimate, interactions=square[0], interaction_errors=square[1])
-
-
-def with_complements(masks: Masks) -> Masks:
-    """Each coalition, followed by its complement."""
-    return np.hstack([masks, ~masks]).reshape(-1, masks.shape[1])
-
-
-def first_occurrences(masks: Masks) -> Ints:
-    """The rows that repeat no earlier one, in order."""
-    return np.sort(np.unique(pack(masks), return_index=True)[1])
 
 
 def quantised(gains: Floats) -> tuple[Floats, Floats]:

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from apportion import build
+from apportion import SLOT, build
 
 from .parts import Part, fields_of, with_fields
 
-SLOT = "apportion_slot"
-"""The type of a content part that text partitioners show by its name, and pass on."""
 _CONTENT = ("content", "parts", "blocks", "output")
 _MAY_GO = ("user", "system", "developer")
 

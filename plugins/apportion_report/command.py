@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from apportion import ConfigError, Result, check_writable, read_text
+from apportion import JSON_LINES, ConfigError, Result, check_writable, read_text
 from apportion.cli import Output, flags, say
 
 MAX_CHARACTERS = 500_000_000
@@ -19,7 +19,7 @@ def report(
     renderer: flags.Renderer = None,
 ) -> None:
     """Show saved results again, with no model call."""
-    if file.suffix.lower() not in (".jsonl", ".ndjson"):
+    if file.suffix.lower() not in JSON_LINES:
         output = Output(cite=cite, html=html, save=save, renderer=renderer, inputs=[file])
         output.emit(Result.from_json(read_text(file, MAX_CHARACTERS)))
         return

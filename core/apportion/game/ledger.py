@@ -23,6 +23,11 @@ def pack(masks: Masks) -> Keys:
     return np.packbits(masks, bitorder="little").view(f"<u{width}" if width <= 8 else f"S{width}")
 
 
+def first_occurrences(masks: Masks) -> Ints:
+    """The rows that repeat no earlier one, in order."""
+    return np.sort(np.unique(pack(masks), return_index=True)[1])
+
+
 def unpack(keys: Keys, n: int) -> Masks:
     octets = keys.view(np.uint8).reshape(len(keys), keys.itemsize)
     return np.unpackbits(octets, axis=1, count=n, bitorder="little").view(bool)

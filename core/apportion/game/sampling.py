@@ -27,6 +27,11 @@ def coalitions_of_size(rng: np.random.Generator, n: int, sizes: ArrayLike) -> Ma
     return rng.permuted(np.arange(n) < np.reshape(sizes, (-1, 1)), axis=1)
 
 
+def with_complements(masks: Masks) -> Masks:
+    """Each coalition, followed by its complement."""
+    return np.hstack([masks, ~masks]).reshape(-1, masks.shape[1])
+
+
 def marginals_along(game: Game, orders: Ints) -> Floats:
     """What each player adds as the players join in each order: shape (len(orders), n, k)."""
     ranks = orders.argsort(axis=1)

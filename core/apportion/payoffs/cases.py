@@ -24,7 +24,7 @@ PLACEHOLDER = "{input}"
 _TEXT_KEYS = "system", "messages", "content", "parts", "text"
 
 
-def listed(cases: Any) -> Any:
+def listed_cases(cases: Any) -> Any:
     """An array stays one, so that a vectorized payoff gets an array of its cases."""
     if isinstance(cases, str | bytes | Mapping) or not hasattr(cases, "__iter__"):
         raise ConfigError(f"Cases are a list, not {type(cases).__name__}.")
@@ -35,7 +35,7 @@ def listed(cases: Any) -> Any:
     elif isinstance(cases, set | frozenset):
         cases = sorted(cases, key=repr)
     if not len(cases := cases if isinstance(cases, np.ndarray) else list(cases)):
-        raise ConfigError("There are no cases. Give at least one, or leave `cases` out.")
+        raise ConfigError("There are no cases. Give at least one.")
     return cases
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..contracts import Evaluator, Masks, Task
 from ..errors import ConfigError
-from ..game.ledger import Ledger, pack
+from ..game.ledger import Ledger, first_occurrences, pack
 from .replies import name_coalition
 
 
@@ -25,7 +25,7 @@ class KnownReplies:
 
     def prepare(self, task: Task) -> Evaluator:
         players, keys = task.partition.players, pack(self.masks)
-        firsts = np.sort(np.unique(keys, return_index=True)[1])
+        firsts = first_occurrences(self.masks)
         index = Ledger(self.masks.shape[1])
         index.add(keys[firsts], np.zeros((len(firsts), 1)))
 

@@ -33,6 +33,11 @@ class Parts:
     base_values: Floats = field(converter=as_floats)
     grand_values: Floats = field(converter=as_floats)
 
+    def between(self, start: int, end: int) -> range:
+        """The positions of the pieces that overlap a stretch of the answer."""
+        inside = np.flatnonzero(_overlapping(self.labels, start, end))
+        return range(inside[0], inside[-1] + 1) if len(inside) else range(0)
+
 
 @frozen
 class Citation:

@@ -44,7 +44,7 @@ def assemble(job: Job, outcome: Outcome, planned: int, manifest: Mapping[str, An
         diagonal = np.diag_indices(game.n)
         pairs[diagonal] = pair_errors[diagonal] = 0
         pairs[diagonal] = values - pairs.sum(1) / 2
-        pair_errors[diagonal] = np.sqrt(errors**2 + (pair_errors**2).sum(1) / 4)
+        pair_errors[diagonal] = np.hypot(errors, np.hypot.reduce(pair_errors, 1) / 2)
         fields |= {"interactions": shown(pairs), "interaction_errors": shown(pair_errors)}
     if terms := estimate.terms:
         fields["sparse_terms"] = Terms(terms.members, *map(shown, terms[1:]))

@@ -21,7 +21,7 @@ from ..payoffs.cases import (
     CaseKeys,
     CasePartition,
     as_question,
-    listed,
+    listed_cases,
     text_of,
     with_case,
 )
@@ -65,7 +65,7 @@ class CaseJob(Job):
         if self.settings.estimator == DEFAULT:
             estimator = adapt(AdaptedEstimator, DEFAULT_FOR_CASES)
             self.components = evolve(self.components, estimator=estimator)
-        self.cases, backend = listed(cases), self.components.backend
+        self.cases, backend = listed_cases(cases), self.components.backend
         combine = OnCase if self.by_mask or backend.takes_cases else with_case
         self.partition = CasePartition.of(self.partition, self.cases, combine)
         self.prompts = self.partition.on_first_case()

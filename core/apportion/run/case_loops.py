@@ -23,7 +23,8 @@ def between_cases(values: Floats) -> Floats:
     """The standard error of a mean along the last axis, as an estimate for all such cases."""
     if (count := values.shape[-1]) < 2:
         return np.full(values.shape[:-1], np.nan)
-    return np.asarray(values.std(-1, ddof=1) / count**0.5 * student_factor(count - 1))
+    spread = np.hypot.reduce(values - values.mean(-1, keepdims=True), -1) / (count - 1) ** 0.5
+    return np.asarray(spread / count**0.5 * student_factor(count - 1))
 
 
 class MeanNoise:
@@ -147,8 +148,8 @@ class CallLoop:
         latest = self._latest
         assert latest is not None
         errors = errors_of(outcome.estimate)[:, 0]
-        added = np.clip(errors**2 - latest.std_errors**2, 0, None)
-        new_case_errors = np.sqrt(latest.new_case_errors**2 + added)
+        added = (errors - latest.std_errors).clip(0) ** 0.5 * (errors + latest.std_errors) ** 0.5
+        new_case_errors = np.hypot(latest.new_case_errors, added)
         return latest._replace(std_errors=errors, new_case_errors=new_case_errors)
 
     def _mean(self) -> Estimate:

@@ -85,13 +85,11 @@ class Components:
 
 
 def _backend(spec: object) -> adapters.AdaptedBackend:
-    options = dict(spec) if isinstance(spec, Mapping) else {}
-    if (
-        "kind" in options
-        and isroutine(load(find("backend", kind := options.pop("kind"))))
-        and options
-    ):
-        return _with_options(_backend(kind), options)
+    if isinstance(spec, Mapping) and "kind" in spec and len(spec) > 1:
+        options = dict(spec)
+        kind = options.pop("kind")
+        if isroutine(load(find("backend", kind))):
+            return _with_options(_backend(kind), options)
     backend = adapt(adapters.AdaptedBackend, spec)
     if backend.prepare or backend.evaluate:
         return backend

@@ -6,7 +6,7 @@ from attrs import evolve
 from ..config.settings import Settings, Stop
 from ..contracts import Estimate, Floats
 from ..game.game import Game
-from ..game.sampling import coalitions_of_size
+from ..game.sampling import coalitions_of_size, with_complements
 from ..game.uncertainty import Z_95
 from ..result.metrics import Checkpoint
 from .finishing import errors_of
@@ -82,7 +82,7 @@ class Watcher:
             if game.remaining < 4 * pairs:
                 return False
             masks = coalitions_of_size(rng, game.n, rng.integers(1, game.n, pairs, endpoint=True))
-            game(np.hstack([masks, ~masks]).reshape(-1, game.n))
+            game(with_complements(masks))
         return True
 
     def _checkpoint(self, estimate: Estimate) -> Checkpoint:

@@ -6,9 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.blas import dger
 
-from apportion import Floats, Game, Masks, all_coalitions, coalitions_of_size
+from apportion import (
+    Floats,
+    Game,
+    Masks,
+    all_coalitions,
+    coalitions_of_size,
+    first_occurrences,
+    with_complements,
+)
 
-from ..common import first_occurrences, with_complements
 from .indices import Indices
 from .kernel import JITTER
 from .posterior import Posterior

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from apportion import Aggregator, Estimate, Floats, Game, Masks
+from apportion import Aggregator, Estimate, Floats, Game, Masks, with_complements
 
-from ..common import quantised, with_complements, with_pairs
+from ..common import quantised, with_pairs
 from ..sampling.sample import share_out_of_reach, size_leverage
 from ..threads import on_one_thread
 from .chain import Chain

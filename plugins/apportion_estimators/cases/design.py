@@ -11,9 +11,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from apportion import Floats, Ints, Masks
+from apportion import Floats, Ints, Masks, with_complements
 
-from ..common import with_complements
 from ..threads import on_one_thread
 from .kernels import USUAL_VARIANCES, covariances
 from .quadrature import Quadrature

@@ -11,10 +11,9 @@ from apportion import (
     Masks,
     all_coalitions,
     coalitions_of_size,
+    first_occurrences,
     log_binomials,
 )
-
-from ..common import first_occurrences
 
 
 class Quadrature(NamedTuple):

@@ -7,10 +7,9 @@ import numpy as np
 from attrs import evolve
 from numpy.random import Generator
 
-from apportion import Estimate, Game, Hierarchy, InteractionIndex, Ints, Masks
+from apportion import Estimate, Game, Hierarchy, InteractionIndex, Ints, Masks, first_occurrences
 
 from ..bayes.design import LARGE_GAME_ROUND, round_size, unknown_pairs
-from ..common import first_occurrences
 from .correction import corrected
 from .goal import Goal, Reading
 from .model import GoalModel

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from apportion import Floats, Game, Ints, Masks, coalitions_of_size, log_binomials
+from apportion import Floats, Game, Ints, Masks, coalitions_of_size, log_binomials, with_complements
 
-from ..common import GOLDEN_STEP, batches, with_complements
+from ..common import GOLDEN_STEP, batches
 
 _HUGE_LAYER = 2.0**38  # in a layer this large, independent draws hardly ever repeat
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from apportion import ConfigError, Parts, Result, label_text
 
-from ..answer import offsets_of, parts_between
 from ..wording import number, one_line
 
 MAX_SOURCES = 3
@@ -46,7 +45,7 @@ def claims_of(result: Result, pieces: Parts | None) -> list[Claim]:
     except ConfigError:
         return []
     scale = max((value for each in citations for value in each.values), default=1)
-    footnotes, claims, offsets = dict[int, int](), [], offsets_of(pieces)
+    footnotes, claims = dict[int, int](), []
     for each in citations:
         sources = [
             Source(
@@ -59,7 +58,7 @@ def claims_of(result: Result, pieces: Parts | None) -> list[Claim]:
                 each.players[:MAX_SOURCES], each.ids, each.values, strict=False
             )
         ]
-        inside = parts_between(offsets, each.start, each.end)
+        inside = pieces.between(each.start, each.end)
         more = len(each.players) - len(sources)
         claims.append(Claim(each.text, inside.start, inside.stop - 1, sources, more))
     return claims if footnotes else []
@@ -79,13 +78,13 @@ def span_of(result: Result, pieces: Parts | None) -> range:
     """The pieces that the values are for. Of repeated text, the payoffs say which is meant."""
     if not (result.span and result.parts and pieces):
         return range(0)
-    parts, offsets = result.parts, offsets_of(result.parts)
+    parts = result.parts
     found = re.finditer(f"(?=({re.escape(result.span)}))", "".join(parts.labels))
 
     def mismatch(place: tuple[int, int]) -> float:
-        inside = parts_between(offsets, *place)
+        inside = parts.between(*place)
         base, grand = parts.base_values[inside].sum(), parts.grand_values[inside].sum()
         return math.dist((base, grand), (float(result.base_value), float(result.grand_value)))
 
     place = min((match.span(1) for match in found), key=mismatch, default=None)
-    return parts_between(offsets_of(pieces), *place) if place else range(0)
+    return pieces.between(*place) if place else range(0)

@@ -4,7 +4,9 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from .parts import SLOT, Call, Data, Group, Losses, Opaque, Part, Reasoning, Result, Text, walk
+from apportion import SLOT
+
+from .parts import Call, Data, Group, Losses, Opaque, Part, Reasoning, Result, Text, walk
 from .places import Edit, Path, Place, as_json, is_list, is_record
 
 _ARGUMENTS = ("arguments", "args", "input", "tool_kwargs", "action", "operation", "queries", "code")

@@ -5,10 +5,9 @@ from typing import Any
 
 from attrs import define, field, frozen
 
-from .places import Edit, Path, Place
+from apportion import SLOT
 
-SLOT = "apportion_slot"
-"""The type of a part that stands for an image or a sound, which the partitioner `media` fills."""
+from .places import Edit, Path, Place
 
 
 @frozen(eq=False)
