@@ -14,6 +14,7 @@ WITH_PEERS = $(PEERS)/bin/python tests/benchmarks/
 # These count errors and calls, so they may share the machine.
 errors.long-contexts = $(OURS)long_contexts.py --only accuracy $(LONG)
 errors.long-contexts-held-out = $(OURS)long_contexts.py --only accuracy --held-out $(LONG)
+errors.substitutes = $(OURS)substitutes.py
 errors.media = for part in payoffs images speech; do $(WITH_PEERS)media.py $$part || exit; done
 errors.default = $(OURS)accuracy.py --all
 errors.default-published = $(OURS)accuracy.py --published

@@ -118,6 +118,12 @@ def context(sentences, *flags, **answers):
     return written(source, hf | answers, *flags, partitioner="sentences")
 
 
+def repeated(sentences):
+    """Every sixth sentence has the answer. The command would only add its start-up."""
+    source = {"question": "What is in room 2?", "documents": [prose(sentences)]}
+    return written(source, hf, partitioner="sentences")[0], None
+
+
 def chat(turns):
     messages = []
     for turn in range(turns):
@@ -237,6 +243,7 @@ FEATURES = {
     "ask and tell: {} players": (ask_and_tell, 20, 200),
     "`hf`, 32 coalitions: {} sentences": (lambda n: text(n, hf, budget=32), 6, 60),
     "`hf`, citations: {} sentences": (lambda n: context(n, "--cite"), 20, 200),
+    "`hf`, the answer in every sixth: {} sentences": (repeated, 20, 200),
     "`hf`, a contrast: {} sentences": (lambda n: context(n, versus="A paper map."), 10, 100),
     "`hf`, a classifier, 64 coalitions: {} sentences": (
         lambda n: text(n, classifier, budget=64),

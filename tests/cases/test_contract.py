@@ -222,3 +222,11 @@ def test_a_player_without_a_value_on_a_case_hides_no_other_players():
 )
 def test_a_cases_input_takes_the_placeholders_place_in_any_form_of_chat(prompt):
     assert with_case(prompt("Q: {input}"), {"input": "why?"}) == prompt("Q: why?")
+
+
+@pytest.mark.parametrize("budget", BUDGETS)
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_errors_for_new_cases_follow_the_unit(budget, unit):
+    plain = attribute(payoff, N, cases=CASES, budget=budget)
+    scaled = attribute(lambda s, case: unit * payoff(s, case), N, cases=CASES, budget=budget)
+    assert scaled.new_case_errors[0] / unit == pytest.approx(plain.new_case_errors[0], rel=0.1)

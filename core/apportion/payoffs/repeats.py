@@ -138,7 +138,7 @@ class Noise:
         payoffs -= payoffs[0].copy()
         misses = payoffs - design @ np.linalg.solve(gram, design.T @ payoffs)
         spare = len(rows) - design.shape[1]
-        bound = np.sqrt((misses**2).sum(0) / max(spare, 1)) * student_factor(spare)
+        bound = np.hypot.reduce(misses, 0) / max(spare, 1) ** 0.5 * student_factor(spare)
         return rows, misses, np.where(spare > 2, bound, np.inf)
 
 

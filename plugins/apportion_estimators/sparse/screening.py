@@ -34,13 +34,17 @@ class Screening:
         estimates = self.sparse(game, aggregator, rng)
         for estimate in estimates:
             if estimate.method == "sparse" and (found := self._find(game, aggregator)):
-                yield evolve(estimate, stopped_by=None)
-                if resolved := (yield from self._test(game, aggregator, rng.spawn(1)[0], found)):
-                    yield from self._beside(resolved, game, aggregator, rng)
-                else:
-                    yield from estimates if not estimate.stopped_by else [estimate]
-                return
+                break
             yield estimate
+        else:
+            return
+        yield evolve(estimate, stopped_by=None)
+        if resolved := (yield from self._test(game, aggregator, rng.spawn(1)[0], found)):
+            yield from self._beside(resolved, game, aggregator, rng)
+        elif game.remaining and not estimate.stopped_by:
+            yield from estimates
+        else:
+            yield evolve(self.sparse.fit(game, aggregator, rng), stopped_by=estimate.stopped_by)
 
     def fit(self, game: Game, aggregator: Aggregator, rng: Generator) -> Estimate:
         if found := self._find(game, aggregator):
