@@ -55,7 +55,7 @@ class Noise:
         elif game.is_full:
             table = game.table()
             terms = _without_rounding(top_order_terms(table), table)
-            level = np.sqrt((terms**2).mean(0)) * student_factor(len(terms))
+            level = np.hypot.reduce(terms, 0) / len(terms) ** 0.5 * student_factor(len(terms))
         else:
             return np.full(1, np.nan)
         if self._calls.form.is_text:
