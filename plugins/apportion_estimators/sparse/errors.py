@@ -41,9 +41,10 @@ def _variances(fit: SparseFit, taken_out: Sequence[Floats]) -> Floats:
     misses = ((model.left_out_misses().T[2:] @ mixing) ** 2).sum(0) / m
     # Weak tokens are mostly noise, so parts take the whole answer's relative variance.
     judged = slice(1) if fit.has_parts else slice(None)
-    # In an answer, a set of substitutes counts as the one source that it would be if merged.
+    # In an answer, a set of substitutes counts as if it were merged into a few sources.
     merged = sum((members.sum(0) / fit.scale) ** 2 for members in taken_out if fit.has_parts)
-    doubt = (posterior.sum(0) / (squares.sum(0) + merged + 1e-300))[judged].clip(max=_MOST_DOUBT)
+    found = squares.sum(0) + merged / _MOST_SOURCES
+    doubt = (posterior.sum(0) / (found + 1e-300))[judged].clip(max=_MOST_DOUBT)
 
     # Rows must outnumber the bits that name an output's sources. An output that moved in few of
     # them, as where players need each other, has a high kurtosis and tells less.

@@ -38,18 +38,20 @@ class Progress(NamedTuple):
         n, largest = len(self.values), max([np.abs(self.values).max(), *sizes])
         if not largest or self.rows < least_rows(n):
             return False
-        values = np.vstack([self.values, *(each.sum(0) for each in self.taken_out)]) / largest
-        errors = self.errors / largest
+        values, errors = self.values / largest, self.errors / largest
+        merged = [np.linalg.norm(each.sum(0) / largest) for each in self.taken_out]
+        sets = np.maximum(np.divide(sizes, largest), np.divide(merged, TUNING.merged_into**0.5))
         tolerance = slack * TUNING.tolerance
         # Each further call buys less, so a long run asks for a little less.
         tolerance *= max(self.rows / usual_rows(n), 1) ** TUNING.patience
         strong = (np.abs(values) > TUNING.strong).any(1).mean()
-        tolerance *= min(TUNING.few / strong, 1) ** 2
+        tolerance *= (TUNING.few / max(strong, TUNING.few)) ** 2
         tolerance *= min(n / (TUNING.long_context if self.has_parts else TUNING.long_game), 1)
         return bool(
             strong <= 2 * TUNING.few
             and errors.max() <= tolerance
-            and np.linalg.norm(errors) <= TUNING.all_errors * tolerance * np.linalg.norm(values)
+            and np.linalg.norm(errors)
+            <= TUNING.all_errors * tolerance * math.hypot(np.linalg.norm(values), *sets)
         )
 
     def bears_out(self, earlier: Progress | None) -> bool:

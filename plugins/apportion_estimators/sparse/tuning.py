@@ -145,6 +145,8 @@ class SparseTuning:
     """The largest standard error of a settled run, as a share of the largest value."""
     all_errors: float = 4
     """The norm of all errors over that of all values, as a multiple of `tolerance`."""
+    merged_into: float = 10
+    """For that norm, a larger set of substitutes counts as this many, since none is strong."""
     patience: float = 0.2
     """Past the usual rows, the tolerance grows as the rows to this power."""
     long_context: int = 32
