@@ -33,6 +33,8 @@ def read_cases(
     names = _field_names({"input": input_field, "expected": expected_field})
     if isinstance(source, str | PathLike):
         records = list(_in_file(Path(source), names))
+    elif isinstance(source, Mapping) or not hasattr(source, "__iter__"):
+        raise ConfigError(f"Cases are a file or a list of records, not {type(source).__name__}.")
     else:
         records = [(f"cases[{at}]", record) for at, record in enumerate(listed_cases(source))]
     if not records:

@@ -62,13 +62,8 @@ class Substitutes:
         chances = _membership(masks, is_on)
         if np.mean((_holds_one(masks, chances) > 0.2) < is_on) > TUNING.most_unexplained:
             return None
-        # A member adds its gain only where it is alone, so rows count by the chance of that.
-        rarity = -masks[is_on].sum(1) * chances.mean()
-        unit = np.abs(gains).max()
-        on, on_variance = _moments(gains[is_on] / unit, np.exp(rarity - rarity.max()))
-        off, off_variance = _moments(gains[~is_on] / unit, None)
-        spreads = (on_variance - off_variance).clip(0) ** 0.5
-        return cls(column, chances, _worth(chances, aggregator), unit * (on - off), unit * spreads)
+        steps, spreads = _steps(masks, gains, is_on, chances.mean(), game.has_parts)
+        return cls(column, chances, _worth(chances, aggregator), steps, spreads)
 
     def payoffs(self, masks: Masks) -> Floats:
         return np.outer(_holds_one(masks, self.chances), self.gains)
@@ -173,6 +168,23 @@ def _worth(chances: Floats, aggregator: Aggregator) -> Floats:
     return np.asarray(np.exp(absent.sum(0) - absent) @ law.weights)
 
 
-def _moments(rows: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    mean = np.average(rows, 0, weights)
-    return mean, np.average((rows - mean) ** 2, 0, weights)
+def _steps(
+    masks: Masks, gains: Floats, is_on: Masks, density: float, has_parts: bool
+) -> tuple[Floats, Floats]:
+    """How much each output gains from a first member, and how much that varies."""
+    unit = np.abs(gains).max()
+    on, off = gains[is_on] / unit, gains[~is_on] / unit
+    # A member adds its gain only where it is alone, so rows count by the chance of that.
+    rarity = -masks[is_on].sum(1) * density
+    weights = np.exp(rarity - rarity.max())
+    level = np.average(on, 0, weights)
+    steps = level - off.mean(0)
+    spreads = (np.average((on - level) ** 2, 0, weights) - off.var(0)).clip(0) ** 0.5
+    # While few rows are off, an output with other sources also seems to step. So a step counts
+    # only beyond its error. Outputs other than tokens may be tied, and share one verdict.
+    errors, sizes = on.var(0) / len(off) * TUNING.step_errors**2, steps**2 + 1e-300
+    shares = np.clip(1 - (errors / sizes if has_parts else errors.sum() / sizes.sum()), 0, 1)
+    steps, spreads = unit * steps * shares, unit * spreads * shares
+    if has_parts:
+        steps[0], spreads[0] = steps[1:].sum(), min(spreads[0], spreads[1:].sum())
+    return steps, spreads

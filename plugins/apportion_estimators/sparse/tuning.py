@@ -111,6 +111,8 @@ class SparseTuning:
     """The chance that a coalition seems on when it is off, or the reverse."""
     most_unexplained: float = 0.04
     """The share of rows that may be on with no likely member."""
+    step_errors: float = 3
+    """An output's step counts as nothing within this many standard errors."""
     screen: float = 0.15
     """A set is screened if it has this share of the norm of all values,"""
     screened: float = 0.1
@@ -145,7 +147,7 @@ class SparseTuning:
     """The largest standard error of a settled run, as a share of the largest value."""
     all_errors: float = 4
     """The norm of all errors over that of all values, as a multiple of `tolerance`."""
-    merged_into: float = 10
+    merged_into: float = 5
     """For that norm, a larger set of substitutes counts as this many, since none is strong."""
     patience: float = 0.2
     """Past the usual rows, the tolerance grows as the rows to this power."""
