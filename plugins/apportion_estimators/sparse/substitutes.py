@@ -18,6 +18,7 @@ from ..common import ROUNDING
 from .tuning import TUNING
 
 _FIRST_ROWS, _SMALL_ROWS_PER_PLAYER = 256, 4
+_MOST_MEMBERSHIPS = 2**21
 _SWEEPS = 40
 _LARGEST_LOG_ODDS = 25
 
@@ -105,7 +106,9 @@ class Substitutes:
 
 def _telling_rows(game: Game) -> tuple[Masks, Floats]:
     """The first coalitions and the smallest, with their gains over the empty one."""
-    smallest = np.argsort(game.seen_sizes(), kind="stable")[: _SMALL_ROWS_PER_PLAYER * game.n]
+    sizes = game.seen_sizes()
+    smallest = np.argsort(sizes, kind="stable")[: _SMALL_ROWS_PER_PLAYER * game.n]
+    smallest = smallest[sizes[smallest].cumsum() <= _MOST_MEMBERSHIPS]
     masks, payoffs = game.seen(np.union1d(smallest, np.arange(min(game.spent, _FIRST_ROWS))))
     gains = payoffs - payoffs[0]
     return masks, gains * (np.abs(gains) > ROUNDING * np.abs(payoffs).max(0))
