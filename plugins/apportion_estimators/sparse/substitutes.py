@@ -63,7 +63,7 @@ class Substitutes:
         chances = _membership(masks, is_on)
         if np.mean((_holds_one(masks, chances) > 0.2) < is_on) > TUNING.most_unexplained:
             return None
-        steps, spreads = _steps(masks, gains, is_on, chances.mean(), game.has_parts)
+        steps, spreads = _steps(masks, gains, is_on, float(chances.mean()), game.has_parts)
         return cls(column, chances, _worth(chances, aggregator), steps, spreads)
 
     def payoffs(self, masks: Masks) -> Floats:
