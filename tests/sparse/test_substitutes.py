@@ -114,3 +114,13 @@ def test_the_values_of_a_doubtful_set_are_exact_for_its_own_game(name):
     assert found.doubts.max() > 0.05
     exact = apportion.exact_estimate(found.payoffs(apportion.all_coalitions(n)), aggregator)
     assert found.values == pytest.approx(exact.values, abs=1e-9)
+
+
+@pytest.mark.parametrize(("count", "spread"), [(37, 0.03), (81, 0.003)])
+def test_errors_hold_where_every_player_also_has_an_effect_of_its_own(count, spread):
+    n = 130
+    own = spread * np.random.default_rng(0).normal(size=n)
+    result = apportion.attribute(
+        lambda masks: masks[:, :count].any(1) + masks @ own, n, vectorized=True, budget=220
+    )
+    assert holds(result, own + (np.arange(n) < count) / count).mean() >= 0.9

@@ -67,4 +67,7 @@ def _variances(fit: SparseFit, taken_out: Sequence[Floats]) -> Floats:
         + TUNING.unclaimed_error * (model.unclaimed() @ mixing) ** 2 / n
         + TUNING.overlooked_error * (powers * overlooked) @ mixing**2 / n
     )
-    return np.asarray(own + shared)
+    # Such a fit also reads a screening's small coalitions, which tell far less than halves do.
+    sizes = fit.masks.mean(1)
+    telling = np.mean(4 * sizes * (1 - sizes)) if taken_out and not fit.has_parts else 1
+    return np.asarray((own + shared) / max(telling, 1 / m) ** TUNING.small_rows_error)

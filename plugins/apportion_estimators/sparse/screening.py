@@ -55,7 +55,8 @@ class Screening:
         if not self.sets_left or game.spent < least_rows(game.n):
             return None
         found = Substitutes.find(game, aggregator)
-        if found and self._share(game, found, np.hypot(found.values, found.doubts)) > TUNING.screen:
+        least = TUNING.screen if game.has_parts else TUNING.screen_without_parts
+        if found and self._share(game, found, np.hypot(found.values, found.doubts)) > least:
             return found
         return None
 

@@ -114,7 +114,9 @@ class SparseTuning:
     step_errors: float = 3
     """An output's step counts as nothing within this many standard errors."""
     screen: float = 0.15
-    """A set is screened if it has this share of the norm of all values,"""
+    """A set is screened if it has this share of the norm of an answer's values,"""
+    screen_without_parts: float = 0.7
+    """or this share of another game's, whose other effects no tokens help to find,"""
     screened: float = 0.1
     """until the doubt about its members has this share."""
     small_share: float = 0.1
@@ -141,6 +143,8 @@ class SparseTuning:
     """The mean squared value, while rows are too few to show every source."""
     overlooked_decay: float = 4.2
     """How fast that falls with the rows."""
+    small_rows_error: float = 1.5
+    """After a screening, the power of the rows' mean information that divides the variance."""
 
     # Stopping, and the general estimator's turn.
     tolerance: float = 0.075
