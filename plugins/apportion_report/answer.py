@@ -13,23 +13,18 @@ def answer_of(result: Result) -> str:
     return whole.removesuffix(result.versus or "")
 
 
-def _offsets(parts: Parts) -> Ints:
-    """Where each part starts in their joined text, and where the last ends."""
-    return np.cumsum([0, *map(len, parts.labels)])
-
-
 def sentence_starts(parts: Parts, answer: str) -> Ints:
     """The position of the first part of each sentence. What follows `answer` is its rival."""
     rival = "".join(parts.labels)[len(answer) :]
     letters = [start for start, _ in sentences_of(answer)][1:]
     letters += [len(answer)] * bool(rival) + [len(answer) + at for at, _ in sentences_of(rival)][1:]
-    starts = np.searchsorted(_offsets(parts)[1:], letters, side="right")
+    starts = np.searchsorted(parts.offsets[1:], letters, side="right")
     return np.unique(np.append(starts, 0))
 
 
 def rival_start(parts: Parts, answer: str) -> int:
     """The position of the first part that is not the answer's."""
-    return int(np.searchsorted(_offsets(parts)[1:], len(answer), side="right"))
+    return int(np.searchsorted(parts.offsets[1:], len(answer), side="right"))
 
 
 def _joined(parts: Parts, starts: Ints) -> Parts:
@@ -48,8 +43,8 @@ def _joined(parts: Parts, starts: Ints) -> Parts:
 def pieces_of(parts: Parts, answer: str, limit: int) -> Parts:
     """At most `limit` pieces: tokens if they fit, else sentences or runs of them."""
     # A part with no text is the start of a character that the next part completes.
-    offsets, firsts = np.unique(_offsets(parts)[:-1], return_index=True)
-    parts = _joined(parts, firsts[(offsets < _offsets(parts)[-1]) | (firsts == 0)])
+    offsets, firsts = np.unique(parts.offsets[:-1], return_index=True)
+    parts = _joined(parts, firsts[(offsets < parts.offsets[-1]) | (firsts == 0)])
     if (size := len(parts.labels)) <= limit:
         return parts
     sentences = sentence_starts(parts, answer)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from attrs import evolve, field, frozen
 
-from ..contracts import Floats, Masks
+from ..contracts import Floats, Ints, Masks
 from ..errors import ConfigError
 from ..labels import as_tuple
 from ..registry.adapters import build
@@ -33,10 +34,14 @@ class Parts:
     base_values: Floats = field(converter=as_floats)
     grand_values: Floats = field(converter=as_floats)
 
+    @cached_property
+    def offsets(self) -> Ints:
+        """Where each piece starts in the answer, and where the last ends."""
+        return _offsets(self.labels)
+
     def between(self, start: int, end: int) -> range:
         """The positions of the pieces that overlap a stretch of the answer."""
-        inside = np.flatnonzero(_overlapping(self.labels, start, end))
-        return range(inside[0], inside[-1] + 1) if len(inside) else range(0)
+        return _between(self.offsets, start, end)
 
 
 @frozen
@@ -98,14 +103,18 @@ def select_parts(labels: tuple[str, ...], span: Span, occurrence: int | None = N
             f"The answer has {span!r} {len(starts)} time{'s' * (len(starts) > 1)}. Give more of "
             f"its text, or an occurrence from 1 to {len(starts)}."
         )
-    return _overlapping(labels, starts[occurrence - 1], starts[occurrence - 1] + len(span))
+    start = starts[occurrence - 1]
+    return select_parts(labels, _between(_offsets(labels), start, start + len(span)))
 
 
-def _overlapping(labels: tuple[str, ...], start: int, end: int) -> Masks:
-    lengths = np.array([len(label) for label in labels])
-    ends = lengths.cumsum()
+def _offsets(labels: tuple[str, ...]) -> Ints:
+    return np.cumsum([0, *map(len, labels)])
+
+
+def _between(offsets: Ints, start: int, end: int) -> range:
     # A part with no text is the start of a character that the next part completes.
-    return np.asarray((ends + (lengths == 0) > start) & (ends - lengths < end))
+    first = min(offsets.searchsorted(start), offsets.searchsorted(start, "right") - 1)
+    return range(first, offsets[:-1].searchsorted(end))
 
 
 def sentences_of(text: str) -> Iterator[tuple[int, int]]:
@@ -131,9 +140,9 @@ def cite(result: Result) -> list[Citation]:
     for start, end in sentences:
         own = raw
         if parts:
-            own = raw.for_span(np.flatnonzero(inside := _overlapping(parts.labels, start, end)))
+            own = raw.for_span(inside := parts.between(start, end))
             # A sentence is also the whole answer less the rest, which bounds a long one better.
-            from_rest = raw.std_errors + parts.std_errors[:, ~inside].sum(1)
+            from_rest = raw.std_errors + np.delete(parts.std_errors, inside, 1).sum(1)
             own = own if raw.span else evolve(own, std_errors=np.fmin(own.std_errors, from_rest))
         is_source = own.settled & (own.values > _LEAST_SHARE_CITED * np.abs(own.values).max())
         players = tuple(int(player) for player in own.ranking if is_source[player])

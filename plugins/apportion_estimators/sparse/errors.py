@@ -13,6 +13,7 @@ from apportion import Estimate, Floats
 from ..common import FEWEST_ROWS_FOR_ERRORS
 from ..threads import on_one_thread
 from .fit import SparseFit
+from .stopping import judged
 from .tuning import TUNING
 
 _MOST_DOUBT = 0.4
@@ -40,11 +41,10 @@ def _variances(fit: SparseFit, taken_out: Sequence[Floats]) -> Floats:
     swing = ((model.swing.transpose(0, 2, 1) @ mixing) ** 2).mean(0)
     misses = ((model.left_out_misses().T[2:] @ mixing) ** 2).sum(0) / m
     # Weak tokens are mostly noise, so parts take the whole answer's relative variance.
-    judged = slice(1) if fit.has_parts else slice(None)
     # In an answer, a set of substitutes counts as if it were merged into a few sources.
     merged = sum((members.sum(0) / fit.scale) ** 2 for members in taken_out if fit.has_parts)
     found = squares.sum(0) + merged / _MOST_SOURCES
-    doubt = (posterior.sum(0) / (found + 1e-300))[judged].clip(max=_MOST_DOUBT)
+    doubt = judged(posterior.sum(0) / (found + 1e-300), fit.has_parts).clip(max=_MOST_DOUBT)
 
     # Rows must outnumber the bits that name an output's sources. An output that moved in few of
     # them, as where players need each other, has a high kurtosis and tells less.

@@ -102,8 +102,12 @@ class SparseFirst:
 
     def _estimate(self, fit: SparseFit | None, game: Game, aggregator: Aggregator) -> Estimate:
         estimate = estimate_of(fit, (game.n, len(game.ends()[0])), self.taken_out)
-        # That floor is for smooth games that seem to fit perfectly. A model's tokens never do.
-        return estimate if game.has_parts else with_bounded_errors(estimate, game, aggregator)
+        return with_least_errors(estimate, game, aggregator)
+
+
+def with_least_errors(estimate: Estimate, game: Game, aggregator: Aggregator) -> Estimate:
+    """A floor for smooth games that seem to fit perfectly. A model's tokens never do."""
+    return estimate if game.has_parts else with_bounded_errors(estimate, game, aggregator)
 
 
 def _capacity(game: Game) -> int:

@@ -14,8 +14,7 @@ from numpy.random import Generator
 
 from apportion import Aggregator, Estimate, Floats, Game
 
-from ..sampling.bounds import with_bounded_errors
-from .estimator import MOST_ROWS, SparseFirst, round_size
+from .estimator import MOST_ROWS, SparseFirst, round_size, with_least_errors
 from .stopping import judged, least_rows
 from .substitutes import Substitutes
 from .tuning import TUNING
@@ -143,4 +142,4 @@ def _together(
     errors = np.hypot(own, np.where(np.isnan(rest.std_errors) & (own > 0), 0, rest.std_errors))
     method = f"screening, then {(rest.method or 'leverage').removeprefix('screening, then ')}"
     estimate = evolve(rest, values=rest.values + found.values, std_errors=errors, method=method)
-    return estimate if game.has_parts else with_bounded_errors(estimate, game, aggregator)
+    return with_least_errors(estimate, game, aggregator)

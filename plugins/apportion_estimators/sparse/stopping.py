@@ -64,7 +64,7 @@ class Progress(NamedTuple):
 
 def judged(columns: Floats, has_parts: bool) -> Floats:
     """The whole answer's, or every output's."""
-    return columns[:, :1] if has_parts else columns
+    return columns[..., :1] if has_parts else columns
 
 
 def least_rows(n: int) -> int:

@@ -15,9 +15,10 @@ from apportion import Aggregator, Floats, Game, Masks
 
 from ..bayes.indices import Indices
 from ..common import ROUNDING
+from .estimator import MOST_ROWS
 from .tuning import TUNING
 
-_FIRST_ROWS, _SMALL_ROWS_PER_PLAYER = 256, 4
+_SMALL_ROWS_PER_PLAYER = 4
 _MOST_MEMBERSHIPS = 2**21
 _SWEEPS = 40
 _LARGEST_LOG_ODDS = 25
@@ -41,11 +42,11 @@ class Substitutes:
     def find(cls, game: Game, aggregator: Aggregator) -> Self | None:
         """In the coalitions so far, if some output has too many for the search for rules."""
         masks, gains = _telling_rows(game)
-        blur = _blur(masks, gains)
+        levels = _levels(masks, gains)
+        blur = _blur(levels)
         blur[: game.has_parts] = np.inf  # a total may mix several sets
         columns = np.flatnonzero(blur <= TUNING.most_blur)
-        is_on = _levels(masks, gains[:, columns]) > 0.5
-        counts, fits = _fit_of_counts(masks, is_on)
+        counts, fits = _fit_of_counts(masks, levels[:, columns] > 0.5)
         few = fits[counts <= TUNING.few_substitutes].max(0)
         columns = columns[fits.max(0) - few > TUNING.substitutes_evidence]
         if not len(columns):
@@ -57,9 +58,10 @@ class Substitutes:
     def of(cls, game: Game, aggregator: Aggregator, column: int) -> Self | None:
         """None unless that output is either on or off, and some set of players explains when."""
         masks, gains = _telling_rows(game)
-        if _blur(masks, gains[:, [column]])[0] > TUNING.most_blur:
+        levels = _levels(masks, gains[:, [column]])
+        if _blur(levels)[0] > TUNING.most_blur:
             return None
-        is_on = _levels(masks, gains[:, [column]])[:, 0] > 0.5
+        is_on = levels[:, 0] > 0.5
         chances = _membership(masks, is_on)
         if np.mean((_holds_one(masks, chances) > 0.2) < is_on) > TUNING.most_unexplained:
             return None
@@ -109,7 +111,7 @@ def _telling_rows(game: Game) -> tuple[Masks, Floats]:
     sizes = game.seen_sizes()
     smallest = np.argsort(sizes, kind="stable")[: _SMALL_ROWS_PER_PLAYER * game.n]
     smallest = smallest[sizes[smallest].cumsum() <= _MOST_MEMBERSHIPS]
-    masks, payoffs = game.seen(np.union1d(smallest, np.arange(min(game.spent, _FIRST_ROWS))))
+    masks, payoffs = game.seen(np.union1d(smallest, np.arange(min(game.spent, MOST_ROWS))))
     gains = payoffs - payoffs[0]
     return masks, gains * (np.abs(gains) > ROUNDING * np.abs(payoffs).max(0))
 
@@ -125,10 +127,9 @@ def _levels(masks: Masks, gains: Floats) -> Floats:
     return np.asarray(gains / np.where(usual, usual, np.nan))
 
 
-def _blur(masks: Masks, gains: Floats) -> Floats:
+def _blur(levels: Floats) -> Floats:
     """How far each output is from being either off or on, as a share of the step between them."""
-    levels = _levels(masks, gains)[1:]
-    misses = np.minimum(np.abs(levels - (levels > 0.5)), 1)
+    misses = np.minimum(np.abs(levels - (levels > 0.5)), 1)[1:]
     return np.nan_to_num(np.sqrt((misses**2).mean(0)), nan=np.inf)
 
 
